@@ -14,15 +14,19 @@ function firstBatches(setting: Setting, records: number): Promise<Pair<Sample[]>
 
 const total = ({ loadMs, wallMs }: Sample): number => loadMs + wallMs;
 
-/** A new process for each sample: from the bundle's load to the end of a batch of the default size. */
-export const coldStartBenchmark: Benchmark = {
-  id: 'cold-start',
+/** A new process for each sample: from the bundle's load to the end of its first batch. */
+const benchmark = (id: string, records: number): Benchmark => ({
+  id,
   async run(setting) {
-    const samples = await firstBatches(setting, handler.definition.batchSize);
+    const samples = await firstBatches(setting, records);
     return cheaper(medianOf(samples, total), 'ms', {
       loadMs: medianOf(samples, ({ loadMs }) => loadMs),
       ...timeDetails(samples),
-      msWithOneRecord: medianOf(await firstBatches(setting, 1), total),
     });
   },
-};
+});
+
+export const coldStartBenchmarks: readonly Benchmark[] = [
+  benchmark('cold-start', handler.definition.batchSize),
+  benchmark('cold-start-1', 1),
+];

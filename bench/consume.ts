@@ -38,6 +38,8 @@ export interface Case {
   readonly functions?: Pair<FunctionName>;
   /** Where dedup goes by position, each batch must follow the last. */
   readonly nextOffsets?: Pair<Workload['nextOffsets']>;
+  /** Told of each batch that a side gets, in turn. */
+  readonly onBatch?: (side: SideName, batch: Workload) => void;
 }
 
 export const AT_500: Case = { id: 'consume-500', records: 500, rounds: { quick: 21, full: 21 } };
@@ -45,6 +47,7 @@ const CASES: readonly Case[] = [
   { id: 'consume-100', records: 100, rounds: { quick: 9, full: 31 } },
   AT_500,
   { id: 'consume-3000', records: 3000, rounds: { quick: 1, full: 3 } },
+  { id: 'consume-10', records: 10, rounds: { quick: 101, full: 301 } },
   { id: 'consume-1', records: 1, rounds: { quick: 151, full: 601 } },
   { id: 'consume-latency', records: 500, latencyMs: 5, rounds: { quick: 3, full: 7 } },
   { id: 'consume-hot-key', records: 500, keys: 1, latencyMs: 5, rounds: { quick: 1, full: 3 } },
@@ -57,8 +60,11 @@ const MAX_WARM_UPS: Rounds = { quick: 100, full: 200 };
 
 export async function time(setting: Setting, which: Case): Promise<Pair<Sample[]>> {
   const { id, records, keys, latencyMs = 0, heldKeys, rounds, functions = AGAINST_POWERTOOLS } = which;
-  const batchFor = (side: SideName, name: string, shape: Omit<Workload, 'seed'>): Workload =>
-    batchOf(setting, `${id} ${name}`, { ...shape, nextOffsets: which.nextOffsets?.[side] });
+  const batchFor = (side: SideName, name: string, shape: Omit<Workload, 'seed'>): Workload => {
+    const batch = batchOf(setting, `${id} ${name}`, { ...shape, nextOffsets: which.nextOffsets?.[side] });
+    which.onBatch?.(side, batch);
+    return batch;
+  };
   if (heldKeys) await holdKeys(setting.env.MILLRACE_TABLE!, heldKeys);
   // Small batches of many keys warm the same code in less time.
   const warmUp = { records: Math.min(records, 100) };

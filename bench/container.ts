@@ -13,11 +13,13 @@ export type FunctionName =
   | 'ours-in-memory'
   | 'ours-position'
   | 'ours-batch'
+  | 'ours-publish'
   | 'ours-postgres'
   | 'ours-postgres-batch'
   | 'pg-message'
   | 'pg-bulk'
   | 'peer'
+  | 'peer-publish'
   | 'bare-loop'
   | 'bulk-loop';
 
@@ -36,7 +38,7 @@ const bundles = new Map<string, string>();
 function bundled(name: string): string {
   if (!bundles.has(name)) {
     const outdir = join(process.env.BENCH_BUNDLES ?? scratchFolder(), name);
-    const externalModules = name === 'sides/peer' ? UNUSED_CODECS : [];
+    const externalModules = name.startsWith('sides/peer') ? UNUSED_CODECS : [];
     bundles.set(
       name,
       bundle(siblingModule(import.meta.url, name), outdir, { bundling: { externalModules } }).file,

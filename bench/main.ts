@@ -11,7 +11,7 @@ import { ensureTable } from '../src/adapters/dynamodb/table.ts';
 import { kafkaLog } from '../src/adapters/kafka/log.ts';
 import { kafkaSettings } from '../src/adapters/kafka/settings.ts';
 import { servicesEnvironment, startServices, stopServices } from '../src/local/services/index.ts';
-import { coldStartBenchmark } from './cold-start.ts';
+import { coldStartBenchmarks } from './cold-start.ts';
 import {
   figure,
   type Benchmark,
@@ -20,6 +20,7 @@ import {
   type Results,
   type Setting,
 } from './compare.ts';
+import { consumePublishBenchmark } from './consume-publish.ts';
 import { consumeBenchmarks, cpuBenchmark, writeUnitsBenchmark } from './consume.ts';
 import { duplicatesBenchmark } from './duplicates.ts';
 import { keyParallelBenchmark, overheadBenchmark } from './pipeline.ts';
@@ -35,13 +36,14 @@ import { PARTITIONS, TOPIC } from './workload.ts';
 const BENCHMARKS = new Map(
   [
     ...consumeBenchmarks,
+    consumePublishBenchmark,
     positionBenchmark,
     batchBenchmark,
     ...postgresBenchmarks,
     duplicatesBenchmark,
     cpuBenchmark,
     writeUnitsBenchmark,
-    coldStartBenchmark,
+    ...coldStartBenchmarks,
     overheadBenchmark,
     keyParallelBenchmark,
     ...publishBenchmarks,

@@ -6,6 +6,7 @@ import { kafkaLog } from '../src/adapters/kafka/log.ts';
 import { kafkaSettings } from '../src/adapters/kafka/settings.ts';
 import { runKafkaTool } from '../src/local/services/index.ts';
 import { interleave, mapPair, median, type Benchmark, type Setting } from './compare.ts';
+import { envelopeOf } from './sides/envelope.ts';
 
 const CALLERS = 1_000;
 const PARTITIONS = 6;
@@ -57,9 +58,7 @@ const kafkajs: Side = async (round) => {
   await producer.connect();
   try {
     return await fromManyCallers(round, (bizId) => {
-      const msgId = randomUUID();
-      const fields = { msgId, traceId: msgId, bizId, topic, msgType: 'event', priority: 'normal' };
-      const value = JSON.stringify({ ...fields, timestamp: Date.now(), headers: {}, payload });
+      const value = envelopeOf(topic, bizId, payload);
       return producer.send({ topic, acks: -1, messages: [{ value }] });
     });
   } finally {

@@ -91,7 +91,6 @@ const VARIANTS = [
   ['postgres-message', 'writeUnitsPerRecord', 'The same'],
   ['consume-duplicates', 'warmRecordsPerSecond', 'To a warm process, records/s'],
   ['cold-start', 'loadMs', 'Loading the bundle alone, ms'],
-  ['cold-start', 'msWithOneRecord', 'With a batch of one, ms'],
   ['overhead', 'recordsPerSecondAt100', 'Batches of 100, records/s'],
   ['key-parallel', 'recordsPerSecondWithDynamoDb', 'With claims in DynamoDB, records/s'],
   ['priority', 'medianDelayMs', 'Median delay, ms'],

@@ -6,10 +6,21 @@ const BULK_CALL_MS = 5;
 
 export const ledger: Ledger = new Map();
 
-/** Every side's handler. The bizId decides how long it waits, so that the sides wait alike. */
-export function handleOrder(bizId: string, order: Order): Promise<void> | void {
+/** The bizId decides how long it waits, so that the sides wait alike. */
+function bookOrder(bizId: string, order: Order): Promise<void> | void {
   const ms = MAX_HANDLER_MS && parseInt(bizId.slice(0, 6), 16) % (MAX_HANDLER_MS + 1);
   return ms ? sleep(ms).then(() => book(ledger, bizId, order)) : book(ledger, bizId, order);
+}
+
+/** Every side's handler. */
+export let handleOrder = bookOrder;
+
+/** Gives the handler a second step, for a consumer that is otherwise the same. */
+export function afterEachOrder(step: (bizId: string, order: Order) => Promise<unknown>): void {
+  handleOrder = async (bizId, order) => {
+    await bookOrder(bizId, order);
+    await step(bizId, order);
+  };
 }
 
 /** The bulk call of both sides. */
