@@ -40,6 +40,9 @@ export async function clear(
     if (await ranAsConflict(run, job, claimant, decision.seen))
       return pass(run, job, claimant, { kind: 'ran' });
     if (!(await claims.replace(decision.seen, claim))) return handBack(run, job, 'held');
+    // Nobody has had this entry, and this invocation has settled the one before, so nothing can have stopped the line.
+    if (decision.seen.run === claimant.ticket && job.from?.line.hasReached(job.from.entry))
+      return takePlace(run, job, claim, job.from.line);
   } else if (run.lines.isEmpty && !run.legacyRetries && job.original.replays === 0) {
     job.claim = claim;
     return undefined;

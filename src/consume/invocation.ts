@@ -122,11 +122,13 @@ function firstOccurrences(jobs: readonly Job[]): Claimant[] {
 async function lookUpLines(run: Run, jobs: readonly Job[]): Promise<boolean> {
   const { consumer, runtime, claims, lines, log } = run;
   if (consumer.ordering === 'none' || jobs.every(({ original }) => original.record.key === null)) return true;
-  const idsOf = (): Set<string> => new Set(jobs.flatMap((job) => keyLineOf(consumer, job) ?? []));
+  const idsOf = (some: readonly Job[]): Set<string> =>
+    new Set(some.flatMap((job) => keyLineOf(consumer, job) ?? []));
   if (consumer.retryLaterMs.length > 0)
-    run.legacyRetries = new LegacyRetries(runtime.claims, claims, [...idsOf()]);
+    run.legacyRetries = new LegacyRetries(runtime.claims, claims, [...idsOf(jobs)]);
   try {
-    await lines.lookUp(idsOf);
+    // Replays and records from lines read their lines whatever the directory says, and a release keeps changing it.
+    await lines.lookUp(() => idsOf(jobs.filter(({ from, original }) => !from && original.replays === 0)));
     return true;
   } catch (error) {
     log.unavailable('DynamoDB', error);

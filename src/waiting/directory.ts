@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { chunks } from '../collections.ts';
+import { chunks, groupBy } from '../collections.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { Line, WaitingStore } from '../ports/waiting.ts';
 
@@ -12,13 +12,20 @@ export const TRUST_MS = 1_000;
 const LEFT_OVER_AFTER_MS = 3_600_000;
 const PAGES_AT_ONCE = 32;
 const LINES_AT_ONCE = 1_000;
+/** Reading this many names costs what reading one line does: 4 KB is DynamoDB's unit. */
+const NAMES_PER_READ = 64;
 
 type Name = Pick<Line, 'id' | 'epoch'>;
+
+/** A line that may exist. It has no epoch if the directory was not asked. */
+type Candidate = Pick<Line, 'id'> & Partial<Name>;
 
 interface Page {
   readonly version: number;
   /** By line id. */
   readonly epochs: Map<string, string[]>;
+  /** How many lines have been looked for on it since it became outdated. */
+  misses: number;
 }
 
 /** 256 pages, each with room for 5,000 names. */
@@ -46,19 +53,27 @@ export class Directory {
     this.#group = group;
   }
 
-  /** The names of those lines that may exist. `idsOf` is not called for a group that has never had one. */
-  async find(idsOf: () => ReadonlySet<string>): Promise<Name[]> {
+  /** Those of the lines that may exist. `idsOf` is not called for a group that has never had one. */
+  async find(idsOf: () => ReadonlySet<string>): Promise<Candidate[]> {
     const versions = await this.#currentVersions();
     if (versions.size === 0) return [];
-    const ids = [...idsOf()];
-    await this.#refresh([...new Set(ids.map(pageOf))], versions);
-    return ids.flatMap(
-      (id) =>
-        this.#pages
-          .get(pageOf(id))
-          ?.epochs.get(id)
-          ?.map((epoch) => ({ id, epoch })) ?? [],
+    const idsByPage = groupBy(idsOf(), pageOf);
+    const unasked: Candidate[] = [];
+    for (const [page, ids] of idsByPage) {
+      const copy = this.#pages.get(page);
+      if (!copy || copy.version === versions.get(page)) continue;
+      // A long page is read again only once its lines' own reads have cost as much. Otherwise, while lines come and
+      // go, each batch would cost more the more lines there are.
+      copy.misses += ids.length;
+      if (copy.misses * NAMES_PER_READ >= copy.epochs.size) continue;
+      unasked.push(...ids.map((id) => ({ id })));
+      idsByPage.delete(page);
+    }
+    await this.#refresh([...idsByPage.keys()], versions);
+    const listed = [...idsByPage].flatMap(([page, ids]) =>
+      ids.flatMap((id) => (this.#pages.get(page)?.epochs.get(id) ?? []).map((epoch) => ({ id, epoch }))),
     );
+    return [...unasked, ...listed];
   }
 
   /** When the group's oldest line was opened. Infinity if it has none. */
@@ -112,7 +127,7 @@ export class Directory {
     if (outdated.length === 0) return;
     const names = (await this.#store.readPages(this.#group, outdated)).map(readName);
     for (const page of outdated)
-      this.#pages.set(page, { version: versions.get(page) ?? 0, epochs: new Map() });
+      this.#pages.set(page, { version: versions.get(page) ?? 0, epochs: new Map(), misses: 0 });
     for (const { id, epoch } of names) {
       const { epochs } = this.#pages.get(pageOf(id))!;
       epochs.set(id, [...(epochs.get(id) ?? []), epoch]);

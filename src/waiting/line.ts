@@ -1,4 +1,5 @@
-import type { Claimant, RunClaims } from '../claims/run-claims.ts';
+import pLimit from 'p-limit';
+import { REQUESTS_AT_ONCE, type Claimant, type RunClaims } from '../claims/run-claims.ts';
 import { settleAll } from '../collections.ts';
 import { writeWaiting, type Original } from '../dead-letters/format.ts';
 import { LEASE_MARGIN_MS } from '../define/timing.ts';
@@ -167,6 +168,11 @@ export class LineHandle {
     this.skipTo(entry.index + 1);
   }
 
+  /** Whether this invocation has just settled the entry before this one, with no hold in the way. */
+  hasReached({ index }: LineEntry): boolean {
+    return this.#first === index && !this.hold;
+  }
+
   /** For entries that are gone, as only settled ones are removed. */
   skipTo(index: number): void {
     if (!this.isOvertaken) this.#first = index;
@@ -224,7 +230,8 @@ export class LineHandle {
     const finished = [...this.#finished];
     if (finished.length === 0 || !line) return;
     await this.#saveOutcomes();
-    await settleAll(finished.map((entry) => this.#services.store.removeEntry(line, entry)));
+    const limit = pLimit(REQUESTS_AT_ONCE);
+    await settleAll(finished.map((entry) => limit(() => this.#services.store.removeEntry(line, entry))));
     // Only now, so that the next change tries again if that has failed.
     this.#finished.splice(0, finished.length);
   }

@@ -64,14 +64,16 @@ export class Lines {
     return handle;
   }
 
-  /** Reads those of the batch's lines that the directory lists. */
+  /** Reads those of the batch's lines that may exist. */
   async lookUp(idsOf: () => ReadonlySet<string>): Promise<void> {
     const { directory, store } = this.#options;
     const names = (await directory.find(idsOf)).filter(({ id }) => !this.#handles.has(id));
     if (names.length === 0) return;
     for (const line of await store.readLines([...new Set(names.map(({ id }) => id))]))
       this.handle(line.id).see(line);
-    const lineless = names.filter(({ id, epoch }) => this.known(id)?.line?.epoch !== epoch);
+    const lineless = names.flatMap(({ id, epoch }) =>
+      epoch === undefined || epoch === this.known(id)?.line?.epoch ? [] : { id, epoch },
+    );
     await Promise.all(lineless.map((name) => this.#requests(() => directory.removeIfLeftOver(name))));
   }
 

@@ -113,7 +113,12 @@ export class Trial {
     for (const some of chunks(payments, APPEND_BATCH)) {
       const messages = some.map((payment) => {
         const key = `account-${payment.account}`;
-        return encode(this.#consumer.topic, payment, { key, bizId: `${key}/${payment.sequence}` }, Date.now());
+        return encode(
+          this.#consumer.topic,
+          payment,
+          { key, bizId: `${key}/${payment.sequence}` },
+          Date.now(),
+        );
       });
       const records = (await Promise.all(messages)).map(({ record }) => record);
       await this.#site.log.append(this.#name, records);
@@ -154,7 +159,7 @@ export class Trial {
     const before = await measure();
     const [startedAt, serverBefore] = [performance.now(), server.cpuMs()];
     // An invocation sends its signals before it is acknowledged, so an idle trigger has nothing more to come.
-    for (let delivery; (delivery = await trigger.deliver()).kind !== 'idle'; )
+    for (let delivery; (delivery = await trigger.deliver()).kind !== 'idle';)
       if ('error' in delivery) console.error(`A batch comes again: ${describeError(delivery.error)}`);
     const [tookMs, serverMs] = [performance.now() - startedAt, server.cpuMs() - serverBefore];
     const { cpuMs, peakKb, bytes } = await measure();
