@@ -1,3 +1,4 @@
+import type { Logger } from '@aws-lambda-powertools/logger';
 import type { LogLevel } from '@aws-lambda-powertools/logger/types';
 import type { AbortSources } from '../aborts/watch.ts';
 import { RUNTIME, type Consumer } from '../adapters/lambda/handler.ts';
@@ -33,6 +34,8 @@ export interface EmbeddedOptions {
   readonly clock: Clock;
   readonly partialResponses: boolean;
   readonly logLevel?: LogLevel | undefined;
+  /** In place of a new one at `logLevel`. */
+  readonly logger?: Logger;
   readonly onBatch: (batch: BatchReport) => void;
 }
 
@@ -60,7 +63,7 @@ export function embeddedFunction(consumer: Consumer, options: EmbeddedOptions): 
     controls,
     aborts: options.aborts,
     quotas: options.quotas ?? memoryQuotas(),
-    logger: consumerLogger(definition, options.logLevel),
+    logger: options.logger ?? consumerLogger(definition, options.logLevel),
     reporter(batch) {
       options.onBatch(batch);
       return definition.reporter?.(batch);

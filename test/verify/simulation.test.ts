@@ -4,12 +4,12 @@ import { markedFiles, switching } from '../../verify/simulate/removal.ts';
 import { bundleSimulation, runSeeds } from '../../verify/simulate/runner.ts';
 
 test('400 simulated runs keep every promise', async () => {
-  const { failure, runs, tally } = await runSeeds(
+  const { failures, runs, tally } = await runSeeds(
     await bundleSimulation(),
     { first: 1, runs: 400 },
     { jobs: 1 },
   );
-  expect(failure?.account).toBeUndefined();
+  expect(failures).toEqual([]);
   expect(runs).toBe(400);
   for (const kind of [
     'died',
@@ -36,7 +36,7 @@ test('without a guard a run fails, and its seed alone gives the same history aga
   const bundle = await bundleSimulation([switching(GUARDS)]);
   const guards = ['hold'];
   const { hold } = (await runSeeds(bundle, { first: 1, runs: 400, guards }, { jobs: 1 })).noticed;
-  expect(hold.account).toMatch(/STARTS m\d+[^]*Seed \d+ breaks/);
+  expect(hold.account).toMatch(/STARTS m\d+/);
 
   const again = await runSeeds(bundle, { first: hold.seed, runs: 1, guards });
   expect(again.noticed).toEqual({ hold });

@@ -1,3 +1,4 @@
+import { Logger } from '@aws-lambda-powertools/logger';
 import { writeEvent } from '../../src/adapters/lambda/event.ts';
 import { embeddedFunction, ProcessExit } from '../../src/local/embedded-function.ts';
 import { acknowledgedBy } from '../../src/local/trigger-behaviour.ts';
@@ -8,6 +9,9 @@ import type { Stage } from './stage.ts';
 
 /** With the skew between two clocks, this stays within the 5 s that a lease allows. */
 const MAX_KILL_DELAY_MS = 900;
+
+/** One for all processes, as it is slow to make. */
+const logger = new Logger({ logLevel: 'SILENT' });
 
 interface Container {
   readonly machine: Machine;
@@ -103,7 +107,7 @@ export class Lambda {
       outbox: stage.scenario.hasOutbox ? this.#services.outboxOf(machine) : undefined,
       clock: machine.clock,
       partialResponses: stage.scenario.mode === 'provisioned',
-      logLevel: 'SILENT',
+      logger,
       onBatch() {},
     });
     return { machine, invoke, timeoutMs: consumer.definition.functionTimeoutMs };

@@ -22,7 +22,7 @@ const { seed, runs, jobs, history } = program.opts<{
 const guards = program.args.length > 0 ? program.args : Object.keys(GUARDS);
 
 function onNoticed(name: string, failure: Failure): void {
-  if (history) console.log(failure.account);
+  if (history) console.log(`${failure.account}\n\n${failure.what}`);
   console.log(`${name.padEnd(26)} seed ${failure.seed} breaks "${failure.promise}"`);
 }
 
@@ -30,6 +30,6 @@ const bundle = await bundleSimulation([switching(GUARDS)]);
 const found = await runSeeds(bundle, { first: seed, runs, guards }, { jobs, onNoticed });
 const missed = guards.filter((name) => !found.noticed[name]);
 for (const name of missed) console.log(`${name.padEnd(26)} NOT NOTICED in ${found.runs} runs`);
-if (found.failure) console.log(`Seed ${found.failure.seed} fails with every guard in place.`);
+for (const failure of found.failures) console.log(`Seed ${failure.seed} fails with every guard in place.`);
 console.log(`The simulation noticed ${guards.length - missed.length} of ${guards.length} removals.`);
-if (missed.length > 0 || found.failure) process.exitCode = 1;
+if (missed.length > 0 || found.failures.length > 0) process.exitCode = 1;

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { availableParallelism } from 'node:os';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import { build, type Plugin } from 'esbuild';
 import type { Failure, Tally } from './trial.ts';
@@ -28,14 +29,15 @@ export async function bundleSimulation(plugins: Plugin[] = []): Promise<URL> {
 interface RunOptions {
   readonly jobs?: number | undefined;
   readonly onProgress?: (runs: number) => void;
+  readonly onFailure?: (failure: Failure) => void;
   readonly onNoticed?: (guard: string, failure: Failure) => void;
 }
 
-/** Spreads the seeds over the cores. It stops soon after one fails, or when every removal has been noticed. */
+/** Spreads the seeds over the cores. It goes on after a failure, and stops early only when every removal has been noticed. */
 export async function runSeeds(
   bundle: URL,
   { first, runs, guards }: Task,
-  { jobs = availableParallelism(), onProgress, onNoticed }: RunOptions = {},
+  { jobs = availableParallelism(), onProgress, onFailure, onNoticed }: RunOptions = {},
 ): Promise<Findings> {
   const tally: Tally = {};
   const failures: Failure[] = [];
@@ -45,7 +47,7 @@ export async function runSeeds(
   let begun = 0;
 
   async function work(thread: Worker): Promise<void> {
-    while (begun < runs && failures.length === 0 && unnoticed()?.length !== 0) {
+    while (begun < runs && unnoticed()?.length !== 0) {
       const task: Task = {
         first: first + begun,
         runs: Math.min(RUNS_A_TASK, runs - begun),
@@ -59,12 +61,18 @@ export async function runSeeds(
         if (!noticed[name]) onNoticed?.(name, failure);
         noticed[name] ??= failure;
       }
-      if (found.failure) failures.push(found.failure);
+      for (const failure of found.failures) {
+        onFailure?.(failure);
+        // The histories of very many failures would fill the memory.
+        failures.push(failures.length === 0 ? failure : { ...failure, account: '' });
+      }
       ended += found.runs;
       onProgress?.(ended);
     }
   }
 
+  // Runs make much short-lived garbage, and no core is spare to help collect it.
+  setFlagsFromString('--min-semi-space-size=16 --no-parallel-scavenge');
   const threads = Array.from({ length: Math.min(jobs, runs) }, () => new Worker(bundle, { execArgv: [] }));
   try {
     const working = threads.map(work);
@@ -74,5 +82,5 @@ export async function runSeeds(
   } finally {
     await Promise.all(threads.map((thread) => thread.terminate()));
   }
-  return { runs: ended, tally, noticed, failure: failures.sort((a, b) => a.seed - b.seed)[0] };
+  return { runs: ended, tally, noticed, failures };
 }

@@ -54,15 +54,17 @@ export interface Delivered {
   readonly transaction: MemoryTransaction | undefined;
 }
 
+const textOf = (bytes: Uint8Array): string =>
+  (Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes)).toString();
+
 function header({ headers }: RecordContent<Uint8Array>, name: string): string | undefined {
   const value = headers.find((each) => each.name === name)?.value;
-  return value ? Buffer.from(value).toString() : undefined;
+  return value ? textOf(value) : undefined;
 }
 
 /** An Envelope holds its sender's headers in its value. */
 function sendersHeader(record: RecordContent<Uint8Array>, name: string): string | undefined {
-  const envelope = (): { headers: Record<string, string> } =>
-    JSON.parse(Buffer.from(record.value!).toString());
+  const envelope = (): { headers: Record<string, string> } => JSON.parse(textOf(record.value!));
   return header(record, name) ?? envelope().headers[name];
 }
 

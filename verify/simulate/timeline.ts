@@ -1,7 +1,9 @@
-import { setImmediate as rest } from 'node:timers/promises';
 import type { Cancel } from '../../src/ports/clock.ts';
 
 export const START = Date.UTC(2030, 0, 1);
+
+/** Node settles all promises between two immediates, and those queued together share a turn of its event loop. */
+const TURNS_AT_ONCE = 16;
 
 interface Step {
   readonly at: number;
@@ -25,9 +27,31 @@ export class Timeline {
   }
 
   /** True if nothing was left to happen within `ms`. */
-  async run(ms: number): Promise<boolean> {
+  run(ms: number): Promise<boolean> {
     const end = this.now + ms;
-    await rest();
+    return new Promise((resolve, reject) => {
+      let turns = 0;
+      let isOver = false;
+      const turn = (): void => {
+        if (isOver) return;
+        try {
+          isOver = !this.#step(end);
+        } catch (error) {
+          isOver = true;
+          return reject(error);
+        }
+        if (isOver) resolve(this.#steps.length === 0);
+        else if (--turns === 0) queueTurns();
+      };
+      const queueTurns = (): void => {
+        for (; turns < TURNS_AT_ONCE; turns++) setImmediate(turn);
+      };
+      queueTurns();
+    });
+  }
+
+  /** False if none is due by `end`. */
+  #step(end: number): boolean {
     for (let step = this.#steps.at(-1); step; step = this.#steps.at(-1)) {
       if (step.action && step.at > end) {
         this.now = end;
@@ -37,8 +61,8 @@ export class Timeline {
       if (!step.action) continue;
       this.now = step.at;
       step.action();
-      await rest();
+      return true;
     }
-    return true;
+    return false;
   }
 }

@@ -6,6 +6,7 @@ import { simulate } from './simulation.ts';
 export interface Failure {
   readonly seed: number;
   readonly promise: string;
+  readonly what: string;
   /** The scenario, and the history up to the violation. */
   readonly account: string;
 }
@@ -48,9 +49,8 @@ async function explain(seed: number): Promise<Failure> {
         ? ['The same messages were handled before an expiry, or before the topic was recreated.']
         : []),
       printHistory(history.slice(0, violation.index + 1)),
-      `Seed ${seed} breaks "${violation.promise}": ${violation.what}.`,
     ];
-    return { seed, promise: violation.promise, account: account.join('\n\n') };
+    return { seed, promise: violation.promise, what: violation.what, account: account.join('\n\n') };
   }
   throw new Error(`Seed ${seed} failed once and then passed: something in the run does not follow the seed.`);
 }

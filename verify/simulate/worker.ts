@@ -1,4 +1,5 @@
-// For each task, tries seeds until one fails, and posts the result.
+// For each task, tries its seeds and posts the result.
+import { on } from 'node:events';
 import { parentPort } from 'node:worker_threads';
 import { trial, type Failure, type Tally } from './trial.ts';
 
@@ -13,7 +14,7 @@ export interface Findings {
   readonly runs: number;
   readonly tally: Tally;
   /** With every guard in place. */
-  readonly failure: Failure | undefined;
+  readonly failures: readonly Failure[];
   /** By guard: the first run that failed without it. */
   readonly noticed: Readonly<Record<string, Failure>>;
 }
@@ -36,34 +37,35 @@ Object.assign(globalThis, { guardSwitch });
 // Handlers and requests fail by the thousand, and nobody reads their stacks.
 Error.stackTraceLimit = 0;
 
-let seed = 0;
-const crashed = (error: unknown): never => {
-  throw new Error(
-    `Seed ${seed}${guardSwitch.removed ? ` without ${guardSwitch.removed}` : ''} threw ${String(error)}`,
-  );
-};
-process.on('unhandledRejection', crashed);
+const thrown: unknown[] = [];
+process.on('unhandledRejection', (error) => thrown.push(error));
 
-function attempt(removed: string | undefined, tally?: Tally): Promise<Failure | undefined> {
+async function attempt(seed: number, removed?: string, tally?: Tally): Promise<Failure | undefined> {
   guardSwitch.removed = removed;
   guardSwitch.mattered.clear();
-  return trial(seed, tally).catch(crashed);
+  const failure = await trial(seed, tally).catch((error: unknown) => void thrown.push(error));
+  if (thrown.length === 0) return failure;
+  const what = String(thrown.splice(0)[0]);
+  // A removal that only breaks the code shows nothing about the checker.
+  if (removed) throw new Error(`Seed ${seed} without ${removed} threw ${what}`);
+  return { seed, promise: 'no uncaught error', what, account: '' };
 }
 
-async function perform({ first, runs, guards = [] }: Task): Promise<void> {
+async function perform({ first, runs, guards = [] }: Task): Promise<Findings> {
   const tally: Tally = {};
   const noticed: Record<string, Failure> = {};
-  let failure: Failure | undefined;
-  for (seed = first; seed < first + runs && !failure; seed++) {
-    failure = await attempt(undefined, tally);
+  const failures: Failure[] = [];
+  for (let seed = first; seed < first + runs; seed++) {
+    const failure = await attempt(seed, undefined, tally);
+    if (failure) failures.push(failure);
     for (const name of guards.filter(
       (each) => !failure && !noticed[each] && guardSwitch.mattered.has(each),
     )) {
-      const without = await attempt(name);
+      const without = await attempt(seed, name);
       if (without) noticed[name] = without;
     }
   }
-  parentPort?.postMessage({ runs: seed - first, tally, failure, noticed } satisfies Findings);
+  return { runs, tally, failures, noticed };
 }
 
-parentPort?.on('message', (task: Task) => void perform(task));
+for await (const [task] of on(parentPort!, 'message')) parentPort!.postMessage(await perform(task as Task));
