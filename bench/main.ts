@@ -4,7 +4,6 @@ import { existsSync, realpathSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 import { dynamoClient } from '../src/adapters/dynamodb/client.ts';
 import { ensureTable } from '../src/adapters/dynamodb/table.ts';
@@ -115,7 +114,7 @@ async function withTables<T>(action: (env: Setting['env']) => Promise<T>): Promi
   try {
     return await action({ ...process.env, ...tables });
   } finally {
-    for (const TableName of Object.values(tables)) await client.send(new DeleteTableCommand({ TableName }));
+    for (const TableName of Object.values(tables)) await client.send('DeleteTable', { TableName });
     client.destroy();
   }
 }

@@ -1,7 +1,6 @@
 import { deepStrictEqual } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { defineConsumer, defineTopic } from 'millrace';
 import pLimit from 'p-limit';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -66,7 +65,7 @@ export const consoleCase: Case = {
       return await watch(applicationOn(consoleLog), size, addLetters);
     } finally {
       for (const each of planned) await log.deleteTopic(each.name);
-      await client.send(new DeleteTableCommand({ TableName: name }));
+      await client.send('DeleteTable', { TableName: name });
       await Promise.all([log.close(), consoleLog.close()]);
       client.destroy();
     }

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { defineConsumer, defineTopic } from 'millrace';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
 import { dynamoOutbox } from '../../src/adapters/dynamodb/outbox.ts';
@@ -75,7 +74,7 @@ export async function withFixture<T>(
   } finally {
     for (const each of planned) await log.deleteTopic(each.name);
     for (const TableName of [env.MILLRACE_TABLE, env.MILLRACE_OUTBOX])
-      await client.send(new DeleteTableCommand({ TableName }));
+      await client.send('DeleteTable', { TableName });
     await log.close();
     client.destroy();
   }

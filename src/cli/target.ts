@@ -1,6 +1,6 @@
 import { basename, extname, resolve } from 'node:path';
-import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { Option, type Command } from 'commander';
+import type { DynamoClient } from '../adapters/dynamodb/client.ts';
 import type { HandlerFile } from '../adapters/lambda/declarations.ts';
 import type { Consumer } from '../adapters/lambda/handler.ts';
 import type { Archive } from '../define/archive.ts';
@@ -22,7 +22,7 @@ export interface TargetOptions {
 }
 
 export interface Table {
-  readonly client: DynamoDBClient;
+  readonly client: DynamoClient;
   readonly name: string;
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import type { DynamoClient } from '../adapters/dynamodb/client.ts';
 import { scanSignals } from '../adapters/dynamodb/outbox-signals.ts';
 import { dynamoOutbox } from '../adapters/dynamodb/outbox.ts';
 import { systemClock } from '../adapters/system-clock.ts';
@@ -14,7 +14,7 @@ const MAX_PAUSE_MS = 10_000;
 const ROUND_MS = 5_000;
 
 export interface LocalRelayOptions extends Pick<RelayRun, 'log' | 'onParked' | 'onFailure'> {
-  readonly client: DynamoDBClient;
+  readonly client: DynamoClient;
   readonly table: string;
 }
 

@@ -2,11 +2,7 @@ import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import type {
-  BatchExecuteStatementInput,
-  BatchGetItemInput,
-  TransactWriteItemsInput,
-} from '@aws-sdk/client-dynamodb';
+import type { BatchExecuteStatementInput, BatchGetItemInput, TransactWriteItemsInput } from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { claimKey, claimToItem } from '../../src/adapters/dynamodb/claim-item.ts';
 import { dynamoClaims } from '../../src/adapters/dynamodb/claims.ts';
@@ -277,12 +273,19 @@ describe('a transaction', () => {
     expect(received).toHaveLength(3);
   });
 
-  it("keeps its token over the SDK's retries", async () => {
+  it("keeps its token over the client's retries", async () => {
     const { store, received } = await storeAnswering([failure(500, 'InternalServerError'), ok({})]);
     await store.complete(a, [write], []);
     const [first, second] = received.map(({ ClientRequestToken }) => ClientRequestToken);
     expect(first).toEqual(expect.any(String));
     expect(second).toBe(first);
+  });
+
+  it("fails with the SDK's own exception for the handler's condition", async () => {
+    const { store } = await storeAnswering([cancelled('ConditionalCheckFailed', 'None')]);
+    const error = await store.complete(a, [write], []).catch((thrown) => thrown);
+    expect(Object.getPrototypeOf(error)).toBe(TransactionCanceledException.prototype);
+    expect(error.CancellationReasons[0].Code).toBe('ConditionalCheckFailed');
   });
 
   it("blames the claim, not the handler's condition, when both fail", async () => {

@@ -2,7 +2,7 @@ import { mkdtemp, readdir, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
+import { findTarget } from '../../src/adapters/dynamodb/target.ts';
 import { cachedFolder } from '../../src/local/services/cache.ts';
 import { daemon } from '../../src/local/services/daemon.ts';
 import {
@@ -78,7 +78,7 @@ it("overrides a user's own AWS settings", async () => {
     vi.stubEnv(name, value);
   }
 
-  const { accessKeyId, sessionToken } = await dynamoClient().config.credentials();
+  const { accessKeyId, sessionToken } = await (await findTarget(undefined)).credentials();
   expect([accessKeyId, sessionToken]).toEqual(['local', undefined]);
   expect(process.env.AWS_ENDPOINT_URL_SECRETS_MANAGER).toBe(endpoint);
 });

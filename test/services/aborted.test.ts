@@ -1,5 +1,4 @@
 import { fileURLToPath } from 'node:url';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { Kafka, logLevel, Partitioners } from 'kafkajs';
 import { defineConsumer, defineTopic } from 'millrace';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
@@ -27,7 +26,7 @@ describeWithServices('aborted Kafka transactions', ({ brokers }) => {
     await ensureTable(client, table);
   });
   afterAll(async () => {
-    await client.send(new DeleteTableCommand({ TableName: table }));
+    await client.send('DeleteTable', { TableName: table });
     await log.close();
   });
 

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DeleteTableCommand, PutItemCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -99,7 +98,7 @@ describeWithServices('the bank example', () => {
     const topics = planTopics(consumer.publishes!, [consumer]);
     onTestFinished(async () => {
       await bank.stop();
-      for (const TableName of Object.values(tables)) await client.send(new DeleteTableCommand({ TableName }));
+      for (const TableName of Object.values(tables)) await client.send('DeleteTable', { TableName });
       await log.close();
     });
     await Promise.all([
@@ -110,7 +109,7 @@ describeWithServices('the bank example', () => {
     ]);
     for (const account of ACCOUNTS) {
       const Item = { pk: { S: account }, balance: { N: String(OPENING_CENTS) } };
-      await client.send(new PutItemCommand({ TableName: tables.ACCOUNTS_TABLE, Item }));
+      await client.send('PutItem', { TableName: tables.ACCOUNTS_TABLE, Item });
     }
     const requested: Transfer[] = [];
     async function requestMore() {
@@ -152,7 +151,7 @@ describeWithServices('the bank example', () => {
     const made = await transfersIn(`${prefix}-transfer-made`);
     const declined = await transfersIn(`${prefix}-transfer-declined`);
     const dead = new Set((await transfersIn(deadLetterTopic(consumer.group))).map(({ id }) => id));
-    const { Items = [] } = await client.send(new ScanCommand({ TableName: tables.ACCOUNTS_TABLE }));
+    const { Items = [] } = await client.send('Scan', { TableName: tables.ACCOUNTS_TABLE });
     const balances = new Map(Items.map(({ pk, balance }) => [pk!.S!, Number(balance!.N)]));
     console.info(
       `${life} kills: ${made.length} transfers made, ${declined.length} declined, ${dead.size} dead-lettered`,

@@ -1,4 +1,3 @@
-import { DeleteTableCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { postgres, schema, type Tx } from 'millrace/postgres';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
@@ -21,8 +20,7 @@ async function tables() {
     ensureTable(client, accounts),
   ]);
   onTestFinished(async () => {
-    for (const TableName of [claims, outbox, accounts])
-      await client.send(new DeleteTableCommand({ TableName }));
+    for (const TableName of [claims, outbox, accounts]) await client.send('DeleteTable', { TableName });
   });
   const stores = { claims: dynamoClaims(client, claims, outbox), waiting: dynamoWaiting(client, claims) };
   return { client, accounts, stores, outbox: dynamoOutbox(client, outbox) };
@@ -53,7 +51,7 @@ describeWithServices('context.transact', () => {
           })),
         ),
       async total() {
-        const { Items = [] } = await client.send(new ScanCommand({ TableName }));
+        const { Items = [] } = await client.send('Scan', { TableName });
         return Items.reduce((sum, { cents }) => sum + Number(cents!.N), 0);
       },
       loseAnswer: () => (answers = false),

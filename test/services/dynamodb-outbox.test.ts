@@ -1,10 +1,3 @@
-import {
-  DeleteItemCommand,
-  DeleteTableCommand,
-  paginateScan,
-  PutItemCommand,
-  ScanCommand,
-} from '@aws-sdk/client-dynamodb';
 import { defineTopic, outboxWrites, outgoing } from 'millrace';
 import { afterAll, beforeAll, beforeEach, describe, expect, it, vi } from 'vitest';
 import { dynamoClaims } from '../../src/adapters/dynamodb/claims.ts';
@@ -12,6 +5,7 @@ import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
 import type { Item } from '../../src/adapters/dynamodb/items.ts';
 import { fromStored, headKey, toStored } from '../../src/adapters/dynamodb/outbox-item.ts';
 import { dynamoOutbox } from '../../src/adapters/dynamodb/outbox.ts';
+import { scan } from '../../src/adapters/dynamodb/scan.ts';
 import { ensureOutboxTable, ensureTable } from '../../src/adapters/dynamodb/table.ts';
 import { relay } from '../../src/adapters/lambda/relay.ts';
 import { VirtualClock } from '../../src/adapters/memory/clock.ts';
@@ -33,14 +27,10 @@ describeWithServices('the outbox in DynamoDB', () => {
   const [claims, TableName] = [uniqueName('claims'), uniqueName('outbox')];
   const outbox = dynamoOutbox(client, TableName);
   const store = dynamoClaims(client, claims, TableName);
-  const put = (Item: Item) => client.send(new PutItemCommand({ TableName, Item }));
+  const put = (Item: Item) => client.send('PutItem', { TableName, Item });
   async function storedKeys() {
     const keys: Item[] = [];
-    for await (const { Items = [] } of paginateScan(
-      { client },
-      { TableName, ProjectionExpression: 'pk, sk' },
-    ))
-      keys.push(...Items);
+    for await (const key of scan(client, { TableName, ProjectionExpression: 'pk, sk' })) keys.push(key);
     return keys;
   }
   const large = () => anItem({ value: 'x'.repeat(800_000) });
@@ -58,10 +48,10 @@ describeWithServices('the outbox in DynamoDB', () => {
     await Promise.all([ensureTable(client, claims), ensureOutboxTable(client, TableName)]);
   });
   beforeEach(async () => {
-    for (const Key of await storedKeys()) await client.send(new DeleteItemCommand({ TableName, Key }));
+    for (const Key of await storedKeys()) await client.send('DeleteItem', { TableName, Key });
   });
   afterAll(async () => {
-    for (const name of [claims, TableName]) await client.send(new DeleteTableCommand({ TableName: name }));
+    for (const name of [claims, TableName]) await client.send('DeleteTable', { TableName: name });
     client.destroy();
   });
 
@@ -75,17 +65,16 @@ describeWithServices('the outbox in DynamoDB', () => {
     const [first, second] = heads.map((head) => fromStored(head, []));
     await Promise.all(heads.map(put));
 
-    const early = dynamoClient();
     let isTorn = true;
-    early.middlewareStack.add(
-      (send) => async (request) => {
-        const reply = await send(request);
-        if (isTorn) (reply.output as { Items: Item[] }).Items.shift();
+    const early: typeof client = {
+      ...client,
+      async send(operation, input) {
+        const reply = await client.send(operation, input);
+        if (isTorn) (reply as { Items: Item[] }).Items.shift();
         isTorn = false;
         return reply;
       },
-      { step: 'initialize' },
-    );
+    };
     const due = async () =>
       (await dynamoOutbox(early, TableName).due(shardOf(first!), Date.now())).map(({ id }) => id);
     expect(await due()).toEqual([first!.id, second!.id]);
@@ -128,7 +117,7 @@ describeWithServices('the outbox in DynamoDB', () => {
   it('sweeps away the parts that a relay left when it died after removing their head', async () => {
     const item = large();
     await outbox.put(item);
-    await client.send(new DeleteItemCommand({ TableName, Key: headKey(item) }));
+    await client.send('DeleteItem', { TableName, Key: headKey(item) });
     expect(await keysAfterSweep()).toEqual([]);
   });
 
@@ -192,7 +181,7 @@ describeWithServices('the outbox in DynamoDB', () => {
     await put(head);
     await dueBeside(outbox, item);
     await outbox.release((await parkedIn(outbox))[0]!);
-    expect((await client.send(new ScanCommand({ TableName }))).Items).toEqual([
+    expect((await client.send('Scan', { TableName })).Items).toEqual([
       { ...head, pk: { S: expect.stringContaining('shard#') } },
     ]);
   });

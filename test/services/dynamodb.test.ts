@@ -1,14 +1,4 @@
-import {
-  CreateTableCommand,
-  DeleteTableCommand,
-  DescribeTableCommand,
-  DescribeTimeToLiveCommand,
-  GetItemCommand,
-  PutItemCommand,
-  DeleteItemCommand,
-  UpdateTimeToLiveCommand,
-  type ScalarAttributeType,
-} from '@aws-sdk/client-dynamodb';
+import type { ScalarAttributeType } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { dynamoClaims } from '../../src/adapters/dynamodb/claims.ts';
 import { dynamoControls } from '../../src/adapters/dynamodb/controls.ts';
@@ -30,13 +20,13 @@ describeWithServices('DynamoDB', () => {
   const table = newTableName();
   const claims = dynamoClaims(client, table);
   const stored = async (pk: string) =>
-    (await client.send(new GetItemCommand({ TableName: table, Key: { pk: { S: pk } } }))).Item!;
+    (await client.send('GetItem', { TableName: table, Key: { pk: { S: pk } } })).Item!;
 
   beforeAll(async () => {
     await ensureTable(client, table);
   });
   afterAll(async () => {
-    await Promise.allSettled(tables.map((TableName) => client.send(new DeleteTableCommand({ TableName }))));
+    await Promise.allSettled(tables.map((TableName) => client.send('DeleteTable', { TableName })));
     client.destroy();
   });
 
@@ -69,9 +59,7 @@ describeWithServices('DynamoDB', () => {
 
     it('are missed aloud, so that the record is not taken for a finished one', async () => {
       const { line, entry } = await opened();
-      await client.send(
-        new DeleteItemCommand({ TableName: table, Key: { pk: { S: `part#${entry.ticket}#2` } } }),
-      );
+      await client.send('DeleteItem', { TableName: table, Key: { pk: { S: `part#${entry.ticket}#2` } } });
       await expect(waiting.readEntries(line, 0, 1, Infinity)).rejects.toThrow(
         'a part of its record is missing',
       );
@@ -116,9 +104,7 @@ describeWithServices('DynamoDB', () => {
 
     it('of another format version are never misread', async () => {
       for (const kind of ['claim', 'receipt', 'queue', 'directory']) {
-        await client.send(
-          new PutItemCommand({ TableName: table, Item: { pk: { S: `${kind}#new` }, v: { N: '2' } } }),
-        );
+        await client.send('PutItem', { TableName: table, Item: { pk: { S: `${kind}#new` }, v: { N: '2' } } });
       }
       await expect(claims.read(['new'])).rejects.toThrow('"claim#new" has format version 2');
       const waiting = dynamoWaiting(client, table);
@@ -138,21 +124,19 @@ describeWithServices('DynamoDB', () => {
     async function existingTable(key: Record<string, ScalarAttributeType>) {
       const TableName = newTableName();
       const names = Object.keys(key);
-      await client.send(
-        new CreateTableCommand({
-          TableName,
-          BillingMode: 'PAY_PER_REQUEST',
-          KeySchema: names.map((AttributeName, index) => ({
-            AttributeName,
-            KeyType: index ? 'RANGE' : 'HASH',
-          })),
-          AttributeDefinitions: names.map((name) => ({ AttributeName: name, AttributeType: key[name] })),
-        }),
-      );
+      await client.send('CreateTable', {
+        TableName,
+        BillingMode: 'PAY_PER_REQUEST',
+        KeySchema: names.map((AttributeName, index) => ({
+          AttributeName,
+          KeyType: index ? 'RANGE' : 'HASH',
+        })),
+        AttributeDefinitions: names.map((name) => ({ AttributeName: name, AttributeType: key[name] })),
+      });
       return TableName;
     }
     const expiryOf = async (TableName: string) =>
-      (await client.send(new DescribeTimeToLiveCommand({ TableName }))).TimeToLiveDescription;
+      (await client.send('DescribeTimeToLive', { TableName })).TimeToLiveDescription;
     const ENABLED = { TimeToLiveStatus: 'ENABLED', AttributeName: 'expiresAt' };
 
     it('creates an on-demand table with expiry once, however many ask', async () => {
@@ -160,7 +144,7 @@ describeWithServices('DynamoDB', () => {
       const created = await Promise.all([ensureTable(client, TableName), ensureTable(client, TableName)]);
       expect(created.filter(Boolean)).toHaveLength(1);
       expect(await ensureTable(client, TableName)).toBe(false);
-      const { Table } = await client.send(new DescribeTableCommand({ TableName }));
+      const { Table } = await client.send('DescribeTable', { TableName });
       expect(Table?.BillingModeSummary?.BillingMode).toBe('PAY_PER_REQUEST');
       expect(await expiryOf(TableName)).toEqual(ENABLED);
     });
@@ -184,7 +168,7 @@ describeWithServices('DynamoDB', () => {
     it('refuses a table that expires items by another attribute', async () => {
       const TableName = await existingTable({ pk: 'S' });
       const TimeToLiveSpecification = { Enabled: true, AttributeName: 'ttl' };
-      await client.send(new UpdateTimeToLiveCommand({ TableName, TimeToLiveSpecification }));
+      await client.send('UpdateTimeToLive', { TableName, TimeToLiveSpecification });
       await expect(ensureTable(client, TableName)).rejects.toThrow('expires items by "ttl"');
     });
   });

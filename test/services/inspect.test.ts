@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { CreateTableCommand, DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { dynamoClaims } from '../../src/adapters/dynamodb/claims.ts';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -71,7 +70,7 @@ describeWithServices('the commands that look, on real Kafka', () => {
     await log.commit(stranger, topic, new Map([[0, 0]]));
   });
   afterAll(async () => {
-    for (const TableName of [table, outbox]) await client.send(new DeleteTableCommand({ TableName }));
+    for (const TableName of [table, outbox]) await client.send('DeleteTable', { TableName });
     await log.close();
   });
 
@@ -187,15 +186,13 @@ describeWithServices('the commands that look, on real Kafka', () => {
 
   it('the table tells when its time to live is off', async () => {
     const TableName = `bare-${randomUUID()}`;
-    await client.send(
-      new CreateTableCommand({
-        TableName,
-        BillingMode: 'PAY_PER_REQUEST',
-        KeySchema: [{ AttributeName: 'pk', KeyType: 'HASH' }],
-        AttributeDefinitions: [{ AttributeName: 'pk', AttributeType: 'S' }],
-      }),
-    );
+    await client.send('CreateTable', {
+      TableName,
+      BillingMode: 'PAY_PER_REQUEST',
+      KeySchema: [{ AttributeName: 'pk', KeyType: 'HASH' }],
+      AttributeDefinitions: [{ AttributeName: 'pk', AttributeType: 'S' }],
+    });
     expect(await dynamoClaims(client, TableName).removesExpired!()).toBe(false);
-    await client.send(new DeleteTableCommand({ TableName }));
+    await client.send('DeleteTable', { TableName });
   });
 });

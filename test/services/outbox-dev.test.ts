@@ -1,4 +1,3 @@
-import { DeleteTableCommand, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { defineTopic, outboxWrites, outgoing, type Publication } from 'millrace';
 import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -22,7 +21,7 @@ describeWithServices('the outbox under millrace dev', ({ brokers, endpoint }) =>
 
   async function commit(messages: Publication[], own: object[] = []) {
     const TransactItems = [...own, ...(await outboxWrites(messages, { table }))];
-    await client.send(new TransactWriteItemsCommand({ TransactItems }));
+    await client.send('TransactWriteItems', { TransactItems });
   }
 
   beforeAll(async () => {
@@ -32,7 +31,7 @@ describeWithServices('the outbox under millrace dev', ({ brokers, endpoint }) =>
   afterAll(async () => {
     dev?.child.kill('SIGKILL');
     await log.close();
-    await client.send(new DeleteTableCommand({ TableName: table }));
+    await client.send('DeleteTable', { TableName: table });
   });
 
   it("delays a handler's message, and retries a record later with its key's next one behind it", async () => {

@@ -1,6 +1,5 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DeleteTableCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import { expect, it, onTestFinished } from 'vitest';
 import { sendAll } from '../../demo/send-all.ts';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -81,7 +80,7 @@ async function consumeWithKills(handler: string, kills: readonly Kill[]) {
   });
   onTestFinished(async () => {
     await loader.stop();
-    for (const TableName of Object.values(tables)) await client.send(new DeleteTableCommand({ TableName }));
+    for (const TableName of Object.values(tables)) await client.send('DeleteTable', { TableName });
     await log.close();
   });
   await Promise.all([
@@ -123,7 +122,7 @@ async function consumeWithKills(handler: string, kills: readonly Kill[]) {
   await drain(`${consumer.group}.again`, 170);
   expect({ killsLeft, letters: await pendingLetters(log, consumer) }).toEqual({ killsLeft: 0, letters: [] });
   expect(readCalls()).toEqual(calls);
-  const { Items = [] } = await client.send(new ScanCommand({ TableName: tables.ROWS_TABLE }));
+  const { Items = [] } = await client.send('Scan', { TableName: tables.ROWS_TABLE });
   return { calls, rows: new Map(Items.map(({ pk, ids }) => [pk!.S, ids!.L!.map(({ S }) => Number(S))])) };
 }
 

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { createProducer, defineTopic } from 'millrace';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -56,10 +55,7 @@ describeWithServices('a producer with a broker of its own', () => {
 
   afterAll(async () => {
     await Promise.all([log.close(), broker.stop('SIGKILL')]);
-    await Promise.all([
-      rm(folder, { recursive: true }),
-      client.send(new DeleteTableCommand({ TableName: table })),
-    ]);
+    await Promise.all([rm(folder, { recursive: true }), client.send('DeleteTable', { TableName: table })]);
   });
 
   it(

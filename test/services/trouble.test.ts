@@ -2,7 +2,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import { afterAll, beforeAll, describe, it, vi } from 'vitest';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
 import { dynamoWaiting } from '../../src/adapters/dynamodb/waiting.ts';
@@ -95,7 +94,7 @@ describeWithServices('under millrace dev', () => {
     }, timeout);
     afterAll(async () => {
       dev?.child.kill('SIGKILL');
-      for (const TableName of [table, outbox]) await client.send(new DeleteTableCommand({ TableName }));
+      for (const TableName of [table, outbox]) await client.send('DeleteTable', { TableName });
     });
 
     function sceneOf(name: keyof typeof SCENES) {

@@ -11,7 +11,6 @@
 //
 // The key j has a letter that is not JSON.
 import { readFileSync } from 'node:fs';
-import { DeleteTableCommand, PutItemCommand, UpdateTimeToLiveCommand } from '@aws-sdk/client-dynamodb';
 import { defineConsumer, defineTopic } from 'millrace';
 import { expect, it, onTestFinished } from 'vitest';
 import { dynamoClaims } from '../../src/adapters/dynamodb/claims.ts';
@@ -59,11 +58,11 @@ async function upgrade({ partialResponses = false, fails = (_bizId: string): boo
   const tables = { claims: uniqueName('claims'), outbox: uniqueName('outbox') };
   await Promise.all([ensureTable(client, tables.claims), ensureOutboxTable(client, tables.outbox)]);
   onTestFinished(async () => {
-    for (const TableName of Object.values(tables)) await client.send(new DeleteTableCommand({ TableName }));
+    for (const TableName of Object.values(tables)) await client.send('DeleteTable', { TableName });
   });
   // The server's clock is not the test's.
   const TimeToLiveSpecification = { Enabled: false, AttributeName: 'expiresAt' };
-  await client.send(new UpdateTimeToLiveCommand({ TableName: tables.claims, TimeToLiveSpecification }));
+  await client.send('UpdateTimeToLive', { TableName: tables.claims, TimeToLiveSpecification });
 
   const log = memoryLog();
   await setUpTopics(log, planTopics([receipts], [definition]));
@@ -75,7 +74,7 @@ async function upgrade({ partialResponses = false, fails = (_bizId: string): boo
     }
     const Item = structuredClone(item);
     for (const name in Item) if ('B' in Item[name]) Item[name].B = Buffer.from(Item[name].B, 'base64');
-    await client.send(new PutItemCommand({ TableName: tables[table as keyof typeof tables], Item }));
+    await client.send('PutItem', { TableName: tables[table as keyof typeof tables], Item });
   }
   await log.commit(definition.group, orders.name, new Map([[0, committed]]));
 

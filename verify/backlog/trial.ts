@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
-import { DeleteTableCommand, ScanCommand } from '@aws-sdk/client-dynamodb';
 import type { Consumer } from 'millrace';
 import type { Server } from '../../bench/server.ts';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -71,7 +70,7 @@ export class Trial {
     defer(async () => {
       for (const { name } of planned) await log.deleteTopic(name);
       for (const TableName of [this.#name, this.#outbox])
-        await this.#client.send(new DeleteTableCommand({ TableName }));
+        await this.#client.send('DeleteTable', { TableName });
     });
     await this.#publish(0, this.#keys);
     await this.#consume(this.#name, { batchSize: HOLD_BATCH });
@@ -184,7 +183,7 @@ export class Trial {
     let entries = 0;
     for (const line of this.#lines)
       entries += (await this.#store.readEntries(line, line.front.first, line.next, Infinity)).entries.length;
-    const { Count = NaN } = await this.#client.send(new ScanCommand({ TableName: this.#outbox }));
+    const { Count = NaN } = await this.#client.send('Scan', { TableName: this.#outbox });
     expectCounts({
       'lines left': [(await this.#store.readLines(this.#lines.map(({ id }) => id))).length, 0],
       'entries left': [entries, 0],

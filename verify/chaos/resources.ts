@@ -1,6 +1,6 @@
-import { paginateScan, type DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
+import { dynamoClient, type DynamoClient } from '../../src/adapters/dynamodb/client.ts';
 import { scanSignals } from '../../src/adapters/dynamodb/outbox-signals.ts';
+import { scan } from '../../src/adapters/dynamodb/scan.ts';
 import { ensureOutboxTable, ensureTable } from '../../src/adapters/dynamodb/table.ts';
 import { dynamoWaiting } from '../../src/adapters/dynamodb/waiting.ts';
 import { kafkaLog } from '../../src/adapters/kafka/log.ts';
@@ -20,7 +20,7 @@ import { narrate } from './supervise.ts';
 export class Resources {
   readonly consumer: ConsumerDefinition;
   readonly log: Log;
-  readonly client: DynamoDBClient;
+  readonly client: DynamoClient;
   readonly table: string;
   readonly outbox: string;
 
@@ -91,8 +91,8 @@ export class Resources {
 
   async commits(): Promise<Map<string, number>> {
     const commits = new Map<string, number>();
-    for await (const { Items = [] } of paginateScan({ client: this.client }, { TableName: COMMITS_TABLE }))
-      for (const item of Items) commits.set(item.pk!.S!, Number(item.commits!.N));
+    for await (const item of scan(this.client, { TableName: COMMITS_TABLE }))
+      commits.set(item.pk!.S!, Number(item.commits!.N));
     return commits;
   }
 

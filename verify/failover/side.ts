@@ -2,7 +2,6 @@ import { execFile } from 'node:child_process';
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
 import { dynamoControls } from '../../src/adapters/dynamodb/controls.ts';
 import { dynamoWaiting } from '../../src/adapters/dynamodb/waiting.ts';
@@ -136,7 +135,7 @@ export class Side {
       onError: (_group, error) => note(describeError(error)),
     });
     const stopRelay = startLocalRelay({
-      client: new DynamoDBClient({ endpoint: gate.endpoint }),
+      client: dynamoClient({ endpoint: gate.endpoint }),
       table: this.#outbox,
       log,
       onParked: ({ id }, error) => note(`Parked ${id}: ${error}`),

@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { DeleteTableCommand } from '@aws-sdk/client-dynamodb';
 import pg from 'pg';
 import { sendAll } from '../../demo/send-all.ts';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -117,7 +116,7 @@ export async function runTrial(plan: Plan, server: PostgresServer): Promise<Find
       );
       if (progress() > 0.5 && trouble.claimsLost === 0) {
         trouble.claimsLost++;
-        await client.send(new DeleteTableCommand({ TableName: table }));
+        await client.send('DeleteTable', { TableName: table });
         await ensureTable(client, table);
         for (const runner of runners) runner.readFromStart('second');
       }

@@ -1,4 +1,3 @@
-import { UpdateItemCommand } from '@aws-sdk/client-dynamodb';
 import type { Block, ClaimStore, Pack } from '../../ports/claim-store.ts';
 import {
   checkVersion,
@@ -53,13 +52,12 @@ export function dynamoBlocks(
   requests: Requests,
   TableName: string,
 ): Pick<ClaimStore, 'addPack' | 'readBlocks' | 'replacePacks'> {
-  const { client, counted } = requests;
   const names = { '#packs': 'packs', '#changes': 'changes' };
   return {
-    // If the SDK retries a write that succeeded, the pack is appended twice. That is harmless, as readers take
+    // If the client retries a write that succeeded, the pack is appended twice. That is harmless, as readers take
     // the first.
     async addPack(key, pack) {
-      const command = new UpdateItemCommand({
+      const { Attributes } = await requests.send('UpdateItem', {
         TableName,
         Key: blockKey(key),
         UpdateExpression:
@@ -75,7 +73,6 @@ export function dynamoBlocks(
         },
         ReturnValues: 'ALL_NEW',
       });
-      const { Attributes } = await counted(client.send(command));
       if (!Attributes) throw new Error('DynamoDB stored a pack of claims without returning its block.');
       return blockFromItem(Attributes);
     },
@@ -83,19 +80,20 @@ export function dynamoBlocks(
     readBlocks: async (keys) => (await readItems(requests, TableName, keys.map(blockKey))).map(blockFromItem),
 
     replacePacks({ key, changes }, packs) {
-      const command = new UpdateItemCommand({
-        TableName,
-        Key: blockKey(key),
-        UpdateExpression: 'SET #packs = :packs, #changes = :next',
-        ConditionExpression: '#changes = :seen',
-        ExpressionAttributeNames: names,
-        ExpressionAttributeValues: {
-          ':packs': packsValue(packs),
-          ':seen': numberValue(changes),
-          ':next': numberValue(changes + 1),
-        },
-      });
-      return conditionHolds(counted(client.send(command)));
+      return conditionHolds(
+        requests.send('UpdateItem', {
+          TableName,
+          Key: blockKey(key),
+          UpdateExpression: 'SET #packs = :packs, #changes = :next',
+          ConditionExpression: '#changes = :seen',
+          ExpressionAttributeNames: names,
+          ExpressionAttributeValues: {
+            ':packs': packsValue(packs),
+            ':seen': numberValue(changes),
+            ':next': numberValue(changes + 1),
+          },
+        }),
+      );
     },
   };
 }

@@ -1,14 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import {
-  BatchExecuteStatementCommand,
-  GetItemCommand,
-  PutItemCommand,
-  UpdateItemCommand,
-  type BatchStatementErrorCodeEnum,
-  type BatchStatementResponse,
-  type DynamoDBClient,
-  type PutItemInput,
-} from '@aws-sdk/client-dynamodb';
+import type { BatchStatementErrorCodeEnum, BatchStatementResponse, PutItemInput } from '@aws-sdk/client-dynamodb';
 import {
   MAX_CLAIMS_PER_CALL,
   type Claim,
@@ -26,6 +17,7 @@ import {
   insertStatement,
   whileHeld,
 } from './claim-item.ts';
+import type { DynamoClient } from './client.ts';
 import {
   checkVersion,
   expiryValue,
@@ -81,25 +73,24 @@ function slotsOf(receipt: Item): Uint8Array {
   return readBytes(receipt, 'slots');
 }
 
-export function dynamoClaims(client: DynamoDBClient, table: string, outbox?: string): ClaimStore {
+export function dynamoClaims(client: DynamoClient, table: string, outbox?: string): ClaimStore {
   if (!/^[\w.-]{3,255}$/.test(table)) {
     throw new Error(`"${table}" is not a DynamoDB table name: use 3 to 255 of a-z, A-Z, 0-9, "_", "-", ".".`);
   }
 
   const requests = new Requests(client);
-  const { counted } = requests;
   let lastInsertsBegan: Promise<void> = Promise.resolve();
 
   function putIf(input: Omit<PutItemInput, 'TableName'>): Promise<boolean> {
-    return conditionHolds(counted(client.send(new PutItemCommand({ TableName: table, ...input }))));
+    return conditionHolds(requests.send('PutItem', { TableName: table, ...input }));
   }
 
   async function sendInserts(claims: readonly Claim[]): Promise<BatchStatementResponse[]> {
-    // Start one request per turn of the event loop. Otherwise the SDK serializes and signs them all before it
+    // Start one request per turn of the event loop. Otherwise the client serializes and signs them all before it
     // sends the first.
     await (lastInsertsBegan = lastInsertsBegan.then(() => nextTurn()));
     const Statements = claims.map((claim) => insertStatement(table, claim));
-    const { Responses = [] } = await counted(client.send(new BatchExecuteStatementCommand({ Statements })));
+    const { Responses = [] } = await requests.send('BatchExecuteStatement', { Statements });
     // Responses are matched to claims by position, so a short reply cannot be used at all.
     if (Responses.length === claims.length) return Responses;
     throw new Error(`DynamoDB answered ${Responses.length} of ${claims.length} statements.`);
@@ -139,7 +130,7 @@ export function dynamoClaims(client: DynamoDBClient, table: string, outbox?: str
       return (await readItems(requests, table, keys.map(claimKey))).map(claimFromItem);
     },
 
-    // Also false if the first attempt succeeded, its answer was lost, and the SDK's retry was refused. The record
+    // Also false if the first attempt succeeded, its answer was lost, and the client's retry was refused. The record
     // is then handed back, which is safe.
     replace: (seen, next) =>
       putIf({
@@ -180,20 +171,23 @@ export function dynamoClaims(client: DynamoDBClient, table: string, outbox?: str
           slots: { B: slots },
           expiresAt: expiryValue(expiresAt),
         },
-        // An equal `seq` passes, so the SDK's retry of a write that succeeded also succeeds.
+        // An equal `seq` passes, so the client's retry of a write that succeeded also succeeds.
         ConditionExpression: 'attribute_not_exists(#seq) OR #seq <= :seq',
         ExpressionAttributeNames: { '#seq': 'seq' },
         ExpressionAttributeValues: { ':seq': numberValue(seq) },
       }),
 
     async readSlots(run) {
-      const command = new GetItemCommand({ TableName: table, Key: receiptKey(run), ConsistentRead: true });
-      const { Item: receipt } = await counted(client.send(command));
+      const { Item: receipt } = await requests.send('GetItem', {
+        TableName: table,
+        Key: receiptKey(run),
+        ConsistentRead: true,
+      });
       return receipt ? slotsOf(receipt) : new Uint8Array();
     },
 
     async seal(run, expiresAt) {
-      const command = new UpdateItemCommand({
+      const { Attributes: receipt } = await requests.send('UpdateItem', {
         TableName: table,
         Key: receiptKey(run),
         UpdateExpression:
@@ -208,7 +202,6 @@ export function dynamoClaims(client: DynamoDBClient, table: string, outbox?: str
         },
         ReturnValues: 'ALL_NEW',
       });
-      const { Attributes: receipt } = await counted(client.send(command));
       // Taking this for an empty receipt would run finished records again.
       if (!receipt) throw new Error(`DynamoDB sealed the receipt of run ${run} without returning it.`);
       return slotsOf(receipt);

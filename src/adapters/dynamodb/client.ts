@@ -1,43 +1,98 @@
-import http from 'node:http';
-import https from 'node:https';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+// The SDK's request pipeline would be most of a consumer's CPU time and a third of its cold start, so requests are
+// signed and sent here. They are retried as in the SDK's standard mode.
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { backoffMs } from '../../backoff.ts';
+import { Connection } from './connection.ts';
+import type { InputOf, Operation, OutputOf } from './operations.ts';
+import { findTarget } from './target.ts';
+import { DynamoError, isRefusal, readBody, writeBody } from './wire.ts';
+
+const ATTEMPTS = 3;
+const BACKOFF = { firstMs: 100, maxMs: 1_000 };
+const THROTTLED_BACKOFF = { firstMs: 500, maxMs: 1_000 };
+const THROTTLES = new Set([
+  'LimitExceededException',
+  'ProvisionedThroughputExceededException',
+  'RequestLimitExceeded',
+  'ThrottlingException',
+  'TransactionInProgressException',
+]);
 
 export interface DynamoClientOptions {
   /** The limit on each of a request's three attempts. */
-  readonly timeoutMs?: number;
+  readonly timeoutMs?: number | undefined;
+  /** @default the one that the AWS SDK would choose */
+  readonly endpoint?: string;
 }
 
-export function dynamoClient({ timeoutMs = 4000 }: DynamoClientOptions = {}): DynamoDBClient {
-  // Time spent queueing for a socket counts against the time-outs. Lambda allows 1,024 descriptors.
-  const pool = { keepAlive: true, maxSockets: 256 };
-  const agents = { httpAgent: new http.Agent(pool), httpsAgent: new https.Agent(pool) };
-  const client = new DynamoDBClient({
-    maxAttempts: 3,
-    cacheMiddleware: true,
-    requestHandler: {
-      ...agents,
-      connectionTimeout: timeoutMs / 2,
-      requestTimeout: timeoutMs,
-      // Without this, the SDK only logs a warning and keeps waiting.
-      throwOnRequestTimeout: true,
-      // The request time-out ends with the reply's headers; this one catches a stalled body.
-      socketTimeout: timeoutMs,
+export interface SendOptions {
+  readonly signal?: AbortSignal;
+  readonly onAttempt?: () => void;
+}
+
+export interface DynamoClient {
+  /** Rejects with a `DynamoError` if DynamoDB refuses the request, and with another error if no reply comes. */
+  readonly send: <Name extends Operation>(
+    operation: Name,
+    input: InputOf<Name>,
+    options?: SendOptions,
+  ) => Promise<OutputOf<Name>>;
+  /** Closes the sockets. */
+  destroy(): void;
+}
+
+/** It reads the environment at its first request. */
+export function dynamoClient({ timeoutMs = 4000, endpoint }: DynamoClientOptions = {}): DynamoClient {
+  let connection: Connection | undefined;
+  let connecting: Promise<Connection> | undefined;
+  const connect = (): Promise<Connection> =>
+    (connecting ??= findTarget(endpoint)
+      .then((target) => (connection = new Connection(target, timeoutMs)))
+      .finally(() => (connecting = undefined)));
+
+  return {
+    async send(operation, input, { signal, onAttempt } = {}) {
+      // With a token, the retry of a transaction that committed succeeds without applying it again.
+      const isTransaction = operation === 'TransactWriteItems';
+      const body = writeBody(isTransaction ? { ClientRequestToken: randomUUID(), ...input } : input);
+      const open = connection ?? (await connect());
+      for (let attempt = 1; ; attempt++) {
+        onAttempt?.();
+        try {
+          return (await exchange(open, operation, body, signal)) as never;
+        } catch (error) {
+          if (attempt === ATTEMPTS || signal?.aborted || !isTransient(error)) throw error;
+          await sleep(Math.random() * backoffMs(isThrottle(error) ? THROTTLED_BACKOFF : BACKOFF, attempt));
+        }
+      }
     },
-  });
-  // After Lambda freezes a process, all its idle connections may be dead. Close them on the first failure, or
-  // each retry would pick another dead one.
-  client.middlewareStack.add(
-    (send) => (request) =>
-      send(request).catch((error: unknown) => {
-        Object.values(agents).forEach(closeIdleSockets);
-        throw error;
-      }),
-    // The innermost step, which fails only for a request that got no HTTP response.
-    { step: 'deserialize', priority: 'low' },
-  );
-  return client;
+    destroy: () => connection?.close(),
+  };
 }
 
-function closeIdleSockets({ freeSockets }: http.Agent): void {
-  for (const socket of Object.values(freeSockets).flat()) socket?.destroy();
+async function exchange(
+  connection: Connection,
+  operation: Operation,
+  body: string,
+  signal: AbortSignal | undefined,
+): Promise<unknown> {
+  const reply = await connection.post(operation, body, signal);
+  if (reply.status === 200) return readBody(reply.text);
+  const error = new DynamoError(reply);
+  if (isMistimed(error)) connection.skewMs = Date.parse(reply.date ?? '') - Date.now() || 0;
+  throw error;
+}
+
+/** This clock is off, or Lambda froze the process between signing and sending. */
+const isMistimed = (error: unknown): boolean =>
+  isRefusal(error, 'InvalidSignatureException') && /^Signature (expired|not yet current)/.test(error.message);
+
+const isThrottle = (error: unknown): boolean =>
+  error instanceof DynamoError && (THROTTLES.has(error.name) || error.$metadata.httpStatusCode === 429);
+
+/** A network error has a code. A failed search for credentials has none. */
+function isTransient(error: unknown): boolean {
+  if (!(error instanceof DynamoError)) return (error as NodeJS.ErrnoException).code !== undefined;
+  return error.$fault === 'server' || isThrottle(error) || isMistimed(error);
 }

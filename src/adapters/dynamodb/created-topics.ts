@@ -1,10 +1,5 @@
-import {
-  DeleteItemCommand,
-  GetItemCommand,
-  PutItemCommand,
-  type DynamoDBClient,
-} from '@aws-sdk/client-dynamodb';
 import { digest } from '../../hash.ts';
+import type { DynamoClient } from './client.ts';
 import { VERSION, type Item } from './items.ts';
 
 /** The topics that one stack has created on one cluster. Kafka itself has no place to note that. */
@@ -15,7 +10,7 @@ export interface CreatedTopics {
 }
 
 export function dynamoCreatedTopics(
-  client: DynamoDBClient,
+  client: DynamoClient,
   TableName: string,
   { stackId, brokers }: { readonly stackId: string; readonly brokers: string },
 ): CreatedTopics {
@@ -23,14 +18,16 @@ export function dynamoCreatedTopics(
   const keyOf = (topic: string): Item => ({ pk: { S: `topic#${creator}#${topic}` } });
   return {
     async add(topic) {
-      await client.send(new PutItemCommand({ TableName, Item: { ...keyOf(topic), v: VERSION } }));
+      await client.send('PutItem', { TableName, Item: { ...keyOf(topic), v: VERSION } });
     },
     async has(topic) {
-      const command = new GetItemCommand({ TableName, Key: keyOf(topic), ConsistentRead: true });
-      return (await client.send(command)).Item !== undefined;
+      return (
+        (await client.send('GetItem', { TableName, Key: keyOf(topic), ConsistentRead: true })).Item !==
+        undefined
+      );
     },
     async remove(topic) {
-      await client.send(new DeleteItemCommand({ TableName, Key: keyOf(topic) }));
+      await client.send('DeleteItem', { TableName, Key: keyOf(topic) });
     },
   };
 }

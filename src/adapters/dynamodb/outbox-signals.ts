@@ -1,5 +1,6 @@
-import { paginateScan, type DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { Signal } from '../../publish/relay-run.ts';
+import type { DynamoClient } from './client.ts';
+import { scan } from './scan.ts';
 
 type Keys = Readonly<Record<string, { readonly S?: string | undefined }>>;
 
@@ -14,10 +15,9 @@ export function signalsOf(keys: Keys | undefined): Signal[] {
  * Finds due items by a scan, where nothing reads the table's stream. For a small table that is one request, and a
  * sweep makes 65.
  */
-export async function scanSignals(client: DynamoDBClient, table: string): Promise<Signal[]> {
-  const pages: Signal[][] = [];
-  for await (const page of paginateScan({ client }, { TableName: table, ProjectionExpression: 'pk, sk' })) {
-    pages.push((page.Items ?? []).flatMap(signalsOf));
-  }
-  return pages.flat();
+export async function scanSignals(client: DynamoClient, table: string): Promise<Signal[]> {
+  const signals: Signal[] = [];
+  for await (const keys of scan(client, { TableName: table, ProjectionExpression: 'pk, sk' }))
+    signals.push(...signalsOf(keys));
+  return signals;
 }

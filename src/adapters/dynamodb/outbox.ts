@@ -1,18 +1,9 @@
-import {
-  BatchWriteItemCommand,
-  DeleteItemCommand,
-  GetItemCommand,
-  PutItemCommand,
-  QueryCommand,
-  TransactGetItemsCommand,
-  TransactWriteItemsCommand,
-  type DynamoDBClient,
-  type WriteRequest,
-} from '@aws-sdk/client-dynamodb';
+import type { WriteRequest } from '@aws-sdk/client-dynamodb';
 import { chunks } from '../../collections.ts';
 import { describeError } from '../../errors.ts';
 import type { Clock } from '../../ports/clock.ts';
 import type { Outbox, OutboxItem, ParkedItem } from '../../ports/outbox.ts';
+import type { DynamoClient } from './client.ts';
 import { readNumber, type Item } from './items.ts';
 import {
   fromStored,
@@ -47,10 +38,10 @@ export function outboxTable(table: string | undefined): string {
 }
 
 /** Stores all but the head of an item, and gives the head. */
-export async function storeParts(client: DynamoDBClient, table: string, item: OutboxItem): Promise<Item> {
+export async function storeParts(client: DynamoClient, table: string, item: OutboxItem): Promise<Item> {
   const { head, extras } = toStored(item);
   const [entry, ...parts] = extras;
-  const put = (Item: Item): Promise<unknown> => client.send(new PutItemCommand({ TableName: table, Item }));
+  const put = (Item: Item): Promise<unknown> => client.send('PutItem', { TableName: table, Item });
   if (entry) await put(entry);
   await Promise.all(parts.map(put));
   return head;
@@ -64,9 +55,9 @@ function unreadable(head: Item, error: unknown): ParkedItem {
   return { ...identify(head), topic: head.topic?.S ?? '', record, error: describeError(error) };
 }
 
-export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbox {
+export function dynamoOutbox(client: DynamoClient, table: string): DynamoOutbox {
   async function get(Key: Item): Promise<Item | undefined> {
-    return (await client.send(new GetItemCommand({ TableName: table, Key, ConsistentRead: true }))).Item;
+    return (await client.send('GetItem', { TableName: table, Key, ConsistentRead: true })).Item;
   }
 
   /** Undefined if another relay has removed the item since its head was read. Rejects only if DynamoDB fails. */
@@ -91,15 +82,13 @@ export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbo
   async function* pages(pk: string, before: string, after?: Item): AsyncGenerator<Item[]> {
     let ExclusiveStartKey = after;
     do {
-      const page = await client.send(
-        new QueryCommand({
-          TableName: table,
-          KeyConditionExpression: 'pk = :pk AND sk < :before',
-          ExpressionAttributeValues: { ':pk': { S: pk }, ':before': { S: before } },
-          ConsistentRead: true,
-          ExclusiveStartKey,
-        }),
-      );
+      const page = await client.send('Query', {
+        TableName: table,
+        KeyConditionExpression: 'pk = :pk AND sk < :before',
+        ExpressionAttributeValues: { ':pk': { S: pk }, ':before': { S: before } },
+        ConsistentRead: true,
+        ExclusiveStartKey,
+      });
       yield page.Items ?? [];
       ExclusiveStartKey = page.LastEvaluatedKey;
     } while (ExclusiveStartKey);
@@ -125,7 +114,7 @@ export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbo
         if (round > BATCH_ROUNDS)
           throw new Error(`DynamoDB left ${left.length} outbox items undeleted: is "${table}" throttled?`);
         if (round > 1) await backOff(round);
-        const reply = await client.send(new BatchWriteItemCommand({ RequestItems: { [table]: left } }));
+        const reply = await client.send('BatchWriteItem', { RequestItems: { [table]: left } });
         left = reply.UnprocessedItems?.[table] ?? [];
       }
     }
@@ -168,7 +157,7 @@ export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbo
   /** A transactional read. Unlike a query, it sees all of a transaction's writes or none. */
   async function hasAny(keys: readonly Item[]): Promise<boolean> {
     const TransactItems = keys.map((Key) => ({ Get: { TableName: table, Key, ProjectionExpression: 'pk' } }));
-    const { Responses } = await client.send(new TransactGetItemsCommand({ TransactItems }));
+    const { Responses } = await client.send('TransactGetItems', { TransactItems });
     // A reply without responses does not show that the items are absent.
     return !Responses || Responses.some((response) => response?.Item);
   }
@@ -182,7 +171,7 @@ export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbo
       { Delete: { TableName: table, Key: from, ConditionExpression: 'attribute_exists(pk)' } },
       { Put: { TableName: table, Item: to } },
     ];
-    await client.send(new TransactWriteItemsCommand({ TransactItems })).catch(async (error: unknown) => {
+    await client.send('TransactWriteItems', { TransactItems }).catch(async (error: unknown) => {
       if (await get(from)) throw error;
     });
   }
@@ -231,9 +220,7 @@ export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbo
 
   return {
     async put(item) {
-      await client.send(
-        new PutItemCommand({ TableName: table, Item: await storeParts(client, table, item) }),
-      );
+      await client.send('PutItem', { TableName: table, Item: await storeParts(client, table, item) });
     },
 
     due,
@@ -274,9 +261,11 @@ export function dynamoOutbox(client: DynamoDBClient, table: string): DynamoOutbo
 
     async discard(item) {
       // Delete only the head. The sweep deletes the orphaned parts.
-      const { Attributes } = await client.send(
-        new DeleteItemCommand({ TableName: table, Key: headKey(item, PARKED), ReturnValues: 'ALL_OLD' }),
-      );
+      const { Attributes } = await client.send('DeleteItem', {
+        TableName: table,
+        Key: headKey(item, PARKED),
+        ReturnValues: 'ALL_OLD',
+      });
       return Attributes !== undefined;
     },
   };

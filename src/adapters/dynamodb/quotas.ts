@@ -1,12 +1,8 @@
-import {
-  ConditionalCheckFailedException,
-  GetItemCommand,
-  UpdateItemCommand,
-  type DynamoDBClient,
-} from '@aws-sdk/client-dynamodb';
 import type { Quotas, Timetable } from '../../ports/quotas.ts';
+import type { DynamoClient } from './client.ts';
 import { checkVersion, numberValue, readNumber, VERSION, type Item } from './items.ts';
 import { Requests } from './requests.ts';
+import { isRefusal } from './wire.ts';
 
 // A reservation sets `freeAt = max(freeAt, now) + ms`, but update expressions have no `max`, so each case is its
 // own conditional write. `freeAt` and `latestNow` only rise, so for a given `now` other processes can move the
@@ -28,7 +24,7 @@ function timetableIn(item: Item): Timetable {
   return { freeAt: readNumber(item, 'freeAt'), latestNow: readNumber(item, 'latestNow') };
 }
 
-export function dynamoQuotas(client: DynamoDBClient, TableName: string): Quotas {
+export function dynamoQuotas(client: DynamoClient, TableName: string): Quotas {
   const requests = new Requests(client);
   let wasIdle = true;
   return {
@@ -37,33 +33,35 @@ export function dynamoQuotas(client: DynamoDBClient, TableName: string): Quotas 
     },
 
     async read(name) {
-      const command = new GetItemCommand({ TableName, Key: quotaKey(name), ConsistentRead: true });
-      const { Item: item } = await requests.counted(client.send(command));
+      const { Item: item } = await requests.send('GetItem', {
+        TableName,
+        Key: quotaKey(name),
+        ConsistentRead: true,
+      });
       return item && timetableIn(item);
     },
 
     async reserve(name, now, ms) {
       // A refused write is charged too, so the likely case goes first.
       for (const write of wasIdle ? [IDLE, BUSY, AHEAD] : [BUSY, IDLE, BUSY, AHEAD]) {
-        const command = new UpdateItemCommand({
-          TableName,
-          Key: quotaKey(name),
-          ...write,
-          ExpressionAttributeValues: {
-            ':now': numberValue(now),
-            ':ms': numberValue(ms),
-            ...(write === IDLE && { ':v': VERSION }),
-          },
-          ReturnValues: 'ALL_NEW',
-        });
         try {
-          // If the SDK retries a write that succeeded, it reserves twice. That wastes quota, and never exceeds
+          // If the client retries a write that succeeded, it reserves twice. That wastes quota, and never exceeds
           // it.
-          const { Attributes: item = {} } = await requests.counted(client.send(command));
+          const { Attributes: item = {} } = await requests.send('UpdateItem', {
+            TableName,
+            Key: quotaKey(name),
+            ...write,
+            ExpressionAttributeValues: {
+              ':now': numberValue(now),
+              ':ms': numberValue(ms),
+              ...(write === IDLE && { ':v': VERSION }),
+            },
+            ReturnValues: 'ALL_NEW',
+          });
           wasIdle = write === IDLE;
           return timetableIn(item);
         } catch (error) {
-          if (!(error instanceof ConditionalCheckFailedException)) throw error;
+          if (!isRefusal(error, 'ConditionalCheckFailedException')) throw error;
         }
       }
       throw new Error(`DynamoDB item "quota#${name}" is damaged. Delete it, and it is made again.`);

@@ -1,41 +1,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  BatchGetItemCommand,
-  ConditionalCheckFailedException,
-  type DynamoDBClient,
-} from '@aws-sdk/client-dynamodb';
 import { backoffMs } from '../../backoff.ts';
 import { chunks } from '../../collections.ts';
+import type { DynamoClient } from './client.ts';
 import type { Item } from './items.ts';
+import { isRefusal } from './wire.ts';
 
-/** The SDK retries failed requests, but not the failed parts of a reply whose status is 200. */
+/** The client retries failed requests, but not the failed parts of a reply whose status is 200. */
 export const BATCH_ROUNDS = 4;
 const KEYS_PER_READ = 100;
 const BACKOFF = { firstMs: 50, maxMs: 1_000 };
 
-interface Attempted {
-  readonly $metadata?: { readonly attempts?: number };
-}
-
-/** A client, and a count of what one store has sent through it, retries included. */
+/** Counts what one store sends through a client, retries included. */
 export class Requests {
-  readonly client: DynamoDBClient;
   count = 0;
+  readonly send: DynamoClient['send'];
 
-  constructor(client: DynamoDBClient) {
-    this.client = client;
+  constructor(client: DynamoClient) {
+    const counting = { onAttempt: (): void => void this.count++ };
+    this.send = (operation, input) => client.send(operation, input, counting);
   }
-
-  readonly counted = async <Output extends Attempted>(call: Promise<Output>): Promise<Output> => {
-    try {
-      const output = await call;
-      this.count += output.$metadata?.attempts ?? 1;
-      return output;
-    } catch (error) {
-      this.count += (error as Attempted).$metadata?.attempts ?? 0;
-      throw error;
-    }
-  };
 }
 
 /**
@@ -49,7 +32,7 @@ export async function readItems(requests: Requests, table: string, keys: readonl
 
 async function readSome(requests: Requests, table: string, keys: Item[], round: number): Promise<Item[]> {
   const RequestItems = { [table]: { Keys: keys, ConsistentRead: true } };
-  const reply = await requests.counted(requests.client.send(new BatchGetItemCommand({ RequestItems })));
+  const reply = await requests.send('BatchGetItem', { RequestItems });
   const items = reply.Responses?.[table] ?? [];
   const unread = reply.UnprocessedKeys?.[table]?.Keys ?? [];
   if (unread.length === 0) {
@@ -67,7 +50,7 @@ async function readSome(requests: Requests, table: string, keys: Item[], round: 
   return [...items, ...(await readSome(requests, table, unread, next))];
 }
 
-/** Waits before a retry that the SDK does not make by itself, with full jitter. */
+/** Waits before a retry that the client does not make by itself, with full jitter. */
 export function backOff(round: number): Promise<void> {
   return sleep(Math.random() * backoffMs(BACKOFF, round));
 }
@@ -78,7 +61,7 @@ export async function conditionHolds(write: Promise<unknown>): Promise<boolean> 
     await write;
     return true;
   } catch (error) {
-    if (error instanceof ConditionalCheckFailedException) return false;
+    if (isRefusal(error, 'ConditionalCheckFailedException')) return false;
     throw error;
   }
 }

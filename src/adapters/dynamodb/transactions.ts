@@ -1,12 +1,8 @@
-import {
-  ResourceNotFoundException,
-  TransactionCanceledException,
-  TransactWriteItemsCommand,
-  type CancellationReason,
-  type TransactWriteItem,
-} from '@aws-sdk/client-dynamodb';
+import type { CancellationReason, TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import { DetailedError } from '../../errors.ts';
 import { backOff, type Requests } from './requests.ts';
+import { isRefusal } from './wire.ts';
+import { isRefusal } from './wire.ts';
 
 /** Many, because handlers that update the same account or counter conflict routinely. */
 const ROUNDS = 10;
@@ -26,7 +22,7 @@ class InvalidTransactionError extends DetailedError {
 }
 
 function reasonsOf(error: unknown): CancellationReason[] {
-  return error instanceof TransactionCanceledException ? (error.CancellationReasons ?? []) : [];
+  return isRefusal(error, 'TransactionCanceledException') ? (error.CancellationReasons ?? []) : [];
 }
 
 function cancellationCodes(error: unknown): (string | undefined)[] {
@@ -59,16 +55,14 @@ function tablesOf(items: readonly TransactWriteItem[]): string {
  * one of the `writes` does.
  */
 export async function transact(
-  { client, counted }: Requests,
+  requests: Requests,
   writes: readonly TransactWriteItem[],
   guards: readonly TransactWriteItem[],
 ): Promise<boolean> {
   const TransactItems = [...writes, ...guards];
   for (let round = 1; ; round++) {
     try {
-      // The SDK adds an idempotency token, so its retry of a transaction that committed succeeds without applying
-      // it again.
-      await counted(client.send(new TransactWriteItemsCommand({ TransactItems })));
+      await requests.send('TransactWriteItems', { TransactItems });
       return true;
     } catch (error) {
       const codes = cancellationCodes(error);
@@ -77,8 +71,10 @@ export async function transact(
         continue;
       }
       if (codes.includes('ConditionalCheckFailed', writes.length)) return false;
-      if (error instanceof ResourceNotFoundException) error.message += `. ${tablesOf(TransactItems)}`;
-      throw asInvalid(error) ?? error;
+      if (isRefusal(error, 'ResourceNotFoundException')) error.message += `. ${tablesOf(TransactItems)}`;
+      const invalid = asInvalid(error);
+      if (invalid || !isRefusal(error, 'TransactionCanceledException')) throw invalid ?? error;
+      throw (await import('./sdk.ts')).asSdkCancellation(error);
     }
   }
 }

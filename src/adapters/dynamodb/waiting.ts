@@ -1,14 +1,8 @@
-import {
-  DeleteItemCommand,
-  GetItemCommand,
-  PutItemCommand,
-  UpdateItemCommand,
-  type DynamoDBClient,
-  type TransactWriteItem,
-} from '@aws-sdk/client-dynamodb';
+import type { TransactWriteItem } from '@aws-sdk/client-dynamodb';
 import { storedBytes } from '../../kafka-sizes.ts';
 import type { LineEntry, WaitingStore } from '../../ports/waiting.ts';
 import { claimToItem, whileHeld } from './claim-item.ts';
+import type { DynamoClient } from './client.ts';
 import { checkVersion, numberValue, VERSION, type Item } from './items.ts';
 import {
   entryFromItems,
@@ -30,12 +24,11 @@ const versionsKey = (group: string): Item => ({ pk: { S: `directory#${group}` } 
 const pageKey = (group: string, page: string): Item => ({ pk: { S: `directory#${group}#${page}` } });
 
 /** In the claims' table. None of its items expires. */
-export function dynamoWaiting(client: DynamoDBClient, TableName: string): WaitingStore {
+export function dynamoWaiting(client: DynamoClient, TableName: string): WaitingStore {
   const requests = new Requests(client);
-  const { counted } = requests;
 
   async function get(Key: Item): Promise<Item | undefined> {
-    const { Item } = await counted(client.send(new GetItemCommand({ TableName, Key, ConsistentRead: true })));
+    const { Item } = await requests.send('GetItem', { TableName, Key, ConsistentRead: true });
     if (Item) checkVersion(Item);
     return Item;
   }
@@ -46,17 +39,16 @@ export function dynamoWaiting(client: DynamoDBClient, TableName: string): Waitin
     name: string,
     value: Item[string],
   ): Promise<void> {
-    const command = new UpdateItemCommand({
+    await requests.send('UpdateItem', {
       TableName,
       Key,
       UpdateExpression: `SET #v = :v ${action} #name :value`,
       ExpressionAttributeNames: { '#v': 'v', '#name': name },
       ExpressionAttributeValues: { ':v': VERSION, ':value': value },
     });
-    await counted(client.send(command));
   }
 
-  // Changes the page, and then raises its version. Both updates are harmless if the SDK repeats them.
+  // Changes the page, and then raises its version. Both updates are harmless if the client repeats them.
   const changePage =
     (action: 'ADD' | 'DELETE'): WaitingStore['list'] =>
     async (group, page, name) => {
@@ -65,8 +57,7 @@ export function dynamoWaiting(client: DynamoDBClient, TableName: string): Waitin
     };
 
   async function removeParts(head: Item): Promise<void> {
-    const remove = (Key: Item): Promise<unknown> =>
-      counted(client.send(new DeleteItemCommand({ TableName, Key })));
+    const remove = (Key: Item): Promise<unknown> => requests.send('DeleteItem', { TableName, Key });
     await Promise.all(entryPartKeys(head).map(remove));
   }
 
@@ -114,7 +105,7 @@ export function dynamoWaiting(client: DynamoDBClient, TableName: string): Waitin
       if (!entry) return transact(requests, [], guards);
 
       const { head, parts } = entryToItems(line, entry);
-      await Promise.all(parts.map((Item) => counted(client.send(new PutItemCommand({ TableName, Item })))));
+      await Promise.all(parts.map((Item) => requests.send('PutItem', { TableName, Item })));
       const isWritten = await transact(requests, [{ Put: { TableName, Item: head } }], guards);
       // Delete the parts only after a definite refusal. After a time-out the transaction may still commit, and
       // would need them.
@@ -142,16 +133,17 @@ export function dynamoWaiting(client: DynamoDBClient, TableName: string): Waitin
     },
 
     async removeEntry(line, entry) {
-      const command = new DeleteItemCommand({
-        TableName,
-        Key: entryKey(line, entry.index),
-        ConditionExpression: '#ticket = :ticket',
-        ExpressionAttributeNames: { '#ticket': 'ticket' },
-        ExpressionAttributeValues: { ':ticket': { S: entry.ticket } },
-      });
       // Delete the head first. A crash in between then leaves orphaned parts, and never an entry without its
       // record.
-      await conditionHolds(counted(client.send(command)));
+      await conditionHolds(
+        requests.send('DeleteItem', {
+          TableName,
+          Key: entryKey(line, entry.index),
+          ConditionExpression: '#ticket = :ticket',
+          ExpressionAttributeNames: { '#ticket': 'ticket' },
+          ExpressionAttributeValues: { ':ticket': { S: entry.ticket } },
+        }),
+      );
       await removeParts(entryToItems(line, entry).head);
     },
   };

@@ -1,4 +1,3 @@
-import { ScanCommand } from '@aws-sdk/client-dynamodb';
 import { defineTopic } from 'millrace';
 import { Consumers } from 'millrace/cdk';
 import { afterAll, expect, it, vi } from 'vitest';
@@ -40,7 +39,7 @@ describeWithServices('the synthesized consumer and relay', (services) => {
         messages.map(({ record }) => record),
       );
     const keys = async () =>
-      (await client.send(new ScanCommand({ TableName, ProjectionExpression: 'pk, sk' }))).Items!;
+      (await client.send('Scan', { TableName, ProjectionExpression: 'pk, sk' })).Items!;
 
     const invokeConsumer = await audit.start(consumer);
     const triggers = consumer.mappings.map((mapping) => triggerFor(mapping, log, invokeConsumer));

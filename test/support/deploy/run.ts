@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { CreateTableCommand, DeleteTableCommand, type CreateTableInput } from '@aws-sdk/client-dynamodb';
+import type { CreateTableInput } from '@aws-sdk/client-dynamodb';
 import { onTestFinished } from 'vitest';
 import type { TopicsProperties } from '../../../cdk/functions/topics.ts';
 import { dynamoClient } from '../../../src/adapters/dynamodb/client.ts';
@@ -73,9 +73,9 @@ export async function createTables(stack: SynthesizedStack) {
   const client = dynamoClient();
   for (const table of stack.all<CreateTableInput>('AWS::DynamoDB::Table')) {
     const { name: TableName, KeySchema, AttributeDefinitions, BillingMode } = table;
-    await client.send(new CreateTableCommand({ TableName, KeySchema, AttributeDefinitions, BillingMode }));
+    await client.send('CreateTable', { TableName, KeySchema, AttributeDefinitions, BillingMode });
     onTestFinished(async () => {
-      await client.send(new DeleteTableCommand({ TableName }));
+      await client.send('DeleteTable', { TableName });
     });
   }
 }
