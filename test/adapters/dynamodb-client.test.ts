@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { DynamoDBClient, TransactWriteItemsCommand } from '@aws-sdk/client-dynamodb';
 import { AwsV4Signer } from 'aws4fetch';
 import { beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { dynamoClient } from '../../src/adapters/dynamodb/client.ts';
@@ -106,7 +107,7 @@ it('sends and reads what the SDK does, and fails alike', async () => {
     refuse(response, 'TransactionCanceledException', { Message: 'Cancelled', CancellationReasons });
   });
   const sdk = new DynamoDBClient({ endpoint });
-  const theirs = await sdk.send('TransactWriteItems', input).catch((error) => error);
+  const theirs = await sdk.send(new TransactWriteItemsCommand(input)).catch((error) => error);
   const ours = await client.send('TransactWriteItems', input).catch((error) => error);
 
   expect(JSON.parse(received[1].body)).toEqual(JSON.parse(received[0].body));

@@ -2,7 +2,12 @@ import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
-import type { BatchExecuteStatementInput, BatchGetItemInput, TransactWriteItemsInput } from '@aws-sdk/client-dynamodb';
+import {
+  TransactionCanceledException,
+  type BatchExecuteStatementInput,
+  type BatchGetItemInput,
+  type TransactWriteItemsInput,
+} from '@aws-sdk/client-dynamodb';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { claimKey, claimToItem } from '../../src/adapters/dynamodb/claim-item.ts';
 import { dynamoClaims } from '../../src/adapters/dynamodb/claims.ts';

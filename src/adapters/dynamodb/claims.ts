@@ -1,5 +1,9 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { BatchStatementErrorCodeEnum, BatchStatementResponse, PutItemInput } from '@aws-sdk/client-dynamodb';
+import type {
+  BatchStatementErrorCodeEnum,
+  BatchStatementResponse,
+  PutItemInput,
+} from '@aws-sdk/client-dynamodb';
 import {
   MAX_CLAIMS_PER_CALL,
   type Claim,

@@ -1,5 +1,5 @@
 // What is left to the AWS SDK. It is loaded on demand.
-import { ListTablesCommand } from '@aws-sdk/client-dynamodb';
+import { DynamoDBClient, ListTablesCommand, TransactionCanceledException } from '@aws-sdk/client-dynamodb';
 import type { Target } from './target.ts';
 import type { DynamoError } from './wire.ts';
 

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { TableDescription } from '@aws-sdk/client-dynamodb';
 import type { DynamoClient } from './client.ts';
 import { isRefusal } from './wire.ts';
-import { isRefusal } from './wire.ts';
 
 const TTL = 'expiresAt';
 const MAX_CREATION_SECONDS = 300;

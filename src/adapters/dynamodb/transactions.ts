@@ -2,7 +2,6 @@ import type { CancellationReason, TransactWriteItem } from '@aws-sdk/client-dyna
 import { DetailedError } from '../../errors.ts';
 import { backOff, type Requests } from './requests.ts';
 import { isRefusal } from './wire.ts';
-import { isRefusal } from './wire.ts';
 
 /** Many, because handlers that update the same account or counter conflict routinely. */
 const ROUNDS = 10;
