@@ -6,7 +6,7 @@ import { bundleSimulation, runSeeds } from '../../verify/simulate/runner.ts';
 test('400 simulated runs keep every promise', async () => {
   const { failures, runs, tally } = await runSeeds(
     await bundleSimulation(),
-    { first: 1, runs: 400 },
+    { first: 401, runs: 400 },
     { jobs: 1 },
   );
   expect(failures).toEqual([]);
@@ -25,6 +25,8 @@ test('400 simulated runs keep every promise', async () => {
     expect(tally[kind], kind).toBeGreaterThan(100);
   for (const kind of ['discard signal', 'conflict letter', 'crashed letter', 'expired'])
     expect(tally[kind], kind).toBeGreaterThan(10);
+  for (const kind of ['retry signal', 'given-up letter', 'releasing', 'with a rate limit'])
+    expect(tally[kind], kind).toBeGreaterThan(0);
   // Each mix of handler, types and dedup, and both ways in which a batch's message fails with another.
   expect(Object.keys(tally).filter((kind) => kind.startsWith('run: '))).toHaveLength(21);
   // Overtaking, a back-off, and each way of delivering transactions.

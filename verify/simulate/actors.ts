@@ -1,13 +1,12 @@
-// The processes beside the consumer: each runs millrace's own code, and suffers the same faults.
-import { discardLetters, replayLetters } from '../../src/operate/letters/resolve.ts';
+// The producers and the relay: each runs millrace's own code, and suffers the same faults.
 import type { OutgoingRecord } from '../../src/ports/log.ts';
 import { producerSettings } from '../../src/publish/producer-options.ts';
 import { Sender } from '../../src/publish/producer.ts';
 import { followSignals, sweep, type RelayRun } from '../../src/publish/relay-run.ts';
-import { declare, sourceOf } from './consumer.ts';
+import { sourceOf } from './consumer.ts';
 import { ABORTED, LABEL_HEADER, labelOf, nameOf } from './history.ts';
 import { Machine } from './machine.ts';
-import type { Command, Message } from './scenario.ts';
+import type { Message } from './scenario.ts';
 import { TOPICS, type Services } from './services.ts';
 import type { Stage } from './stage.ts';
 
@@ -120,20 +119,4 @@ export function startRelay(stage: Stage, services: Services): void {
     if (!isSweeping) timeline.after(dice.between(1, 15_000), sweepIfNeeded);
     isSweeping = true;
   };
-}
-
-/** It can fail or be killed half-way. Gives the number of letters, if it ends. */
-export async function operate(stage: Stage, services: Services, { verb, filter }: Command): Promise<number> {
-  const machine = new Machine(stage, 'operator');
-  const { definition } = declare(stage.scenario, { handle() {}, handleBatch() {} });
-  const application = { log: services.logOf(machine), consumers: [definition], clock: machine.clock };
-  if (stage.narrates)
-    stage.record({ kind: 'note', by: machine.name, what: `dlq ${verb} ${JSON.stringify(filter)}` });
-  try {
-    const resolve = verb === 'replay' ? replayLetters : discardLetters;
-    return (await resolve(application, { consumer: definition.group, filter })).count;
-  } catch (error) {
-    machine.fault(`the ${verb} failed: ${(error as Error).message}`);
-    return 0;
-  }
 }

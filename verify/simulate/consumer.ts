@@ -21,6 +21,8 @@ export const sourceOf = ({ lanes, hasTypes }: Scenario): Topic =>
 
 const never = (): Promise<never> => new Promise(() => {});
 
+const passOn = (_subject: unknown, _context: unknown, next: () => Promise<void>): Promise<void> => next();
+
 export type Context = Pick<HandlerContext, 'signal' | 'publish'> &
   Partial<Pick<HandlerContext, 'transact'>> & { readonly tx?: Tx };
 
@@ -48,6 +50,8 @@ export function declare(scenario: Scenario, { handle, handleBatch }: Handlers): 
     topic: sourceOf(scenario),
     ordering,
     concurrency,
+    rateLimit: scenario.rateLimit ? { perSecond: scenario.rateLimit } : undefined,
+    around: scenario.hasMiddleware ? [passOn] : undefined,
     attempts,
     timeout,
     patience,

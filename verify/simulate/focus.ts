@@ -32,6 +32,7 @@ const BRISK: Partial<Scenario> = {
   outages: [],
   downstreamMs: undefined,
   reactions: [],
+  keysCommands: [],
   expires: false,
   recurs: false,
 };
@@ -153,6 +154,19 @@ const twoOperators: Focus = (dice) => {
   };
 };
 
+/** An operator ends a wait, and the signal comes twice, or after the line has moved on. */
+const endedWait: Focus = (dice) => ({
+  ...traffic(dice, 3, 0, dice.pick([['poison'], ['fails-once', 'poison'], ['flaky', 'key-throttling']])),
+  onDeadLetter: dice.pick(['hold-key', 'continue']),
+  timeout: 500,
+  patience: dice.pick([0, 20_000]),
+  retryLater: dice.pick([[], [8_000, 8_000, 8_000]]),
+  keysCommands: [{ verb: dice.pick(['retry', 'give-up']), afterMs: dice.between(0, 500) }],
+  reactions: reactions(dice, [[], [REPLAY]]),
+  rates: { 'lost-commit': dice.pick([0, 0.5]) },
+  aims: [aim('append to retry', dice.pick(['doubled', 'late']))],
+});
+
 /** One bizId with two payloads, or under two keys. */
 const rivals: Focus = (dice) => {
   const keys = dice.pick([['a'], ['a', 'b', 'c']]);
@@ -272,6 +286,7 @@ const FOCUSES = [
   heldKey,
   lateRemoval,
   twoOperators,
+  endedWait,
   gapInLine,
   nextLine,
   standIn,

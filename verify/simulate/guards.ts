@@ -99,6 +99,11 @@ export const GUARDS: Readonly<Record<string, Removal>> = {
   'discard-origin': without('origin'),
   'discard-before-mark': unawaited,
 
+  // Operators' commands for keys
+  'retry-one-wait': becomes("action === 'retry' || first === front.first"),
+  'give-up-one-record': becomes("action !== 'retry' || turn === front.turn"),
+  'pending-letter-holds': becomes('hold.isBusy'),
+
   // Batch handlers
   'batch-key-stops': never,
   'follower-in-line': never,

@@ -18,6 +18,8 @@ export const ABORTED = '#aborted';
 
 export const originAt = (at: { topic: string; partition: number; offset: number }): string =>
   `${at.topic}/${at.partition}/${at.offset}`;
+/** A hold's origin also has its record's timestamp. */
+export const withoutTime = (origin: string): string => origin.replace(/\/\d+$/, '');
 export const labelOf = (message: string, variant: number): Label => message + "'".repeat(variant);
 /** What dedup should go by. */
 export const messageOf = (label: Label): string => label.replace("'", '');
@@ -40,10 +42,11 @@ export interface Stored {
   readonly key: string | undefined;
   /** Of a dead letter. */
   readonly reason: string | undefined;
+  readonly isGivenUp: boolean;
   /** The source record that it is, or that a letter, replay or discard is for. */
   readonly origin: string;
   readonly replays: number;
-  readonly signal: 'wake' | 'discard' | undefined;
+  readonly signal: 'wake' | 'discard' | 'retry' | 'give-up' | undefined;
   /** Of what a handler published. */
   readonly call: number | undefined;
 }
@@ -68,6 +71,15 @@ export type Fact =
     }
   | { readonly kind: 'lined'; readonly label: Label }
   | { readonly kind: 'held'; readonly origin: string }
+  /** An operator is about to end the wait of this record, or to lift the hold for this letter. */
+  | {
+      readonly kind: 'ending-wait';
+      readonly by: string;
+      readonly verb: 'retry' | 'give-up';
+      readonly label: Label;
+    }
+  | { readonly kind: 'releasing'; readonly by: string; readonly origin: string; readonly replays: number }
+  | { readonly kind: 'letters-expired'; readonly before: number }
   | { readonly kind: 'woken'; readonly invocation: number; readonly labels: readonly Label[] }
   | { readonly kind: 'invoked'; readonly invocation: number; readonly by: string; readonly batch: Stored[] }
   | {
@@ -122,9 +134,10 @@ export type Fact =
 export type Entry = Fact & { readonly time: number };
 
 function place({ label, stream, lane, partition, offset, origin, replays, signal }: Stored): string {
-  const name = signal === 'discard' ? 'discard' : label;
+  const name = signal && signal !== 'wake' ? signal : label;
   if (stream === 'source') return `${name}@${lane && `${lane.slice(1)}/`}${partition}:${offset}`;
-  const of = signal === 'wake' || stream === 'follow-ups' ? '' : `(${origin}, ${replays} replays)`;
+  const of =
+    (signal && signal !== 'discard') || stream === 'follow-ups' ? '' : `(${origin}, ${replays} replays)`;
   return `${name}@${stream}/${partition}:${offset}${of}`;
 }
 
@@ -146,6 +159,12 @@ function sentence(fact: Fact, start: number): [who: string, what: string] {
       return ['dynamodb', `has ${fact.label} in a line`];
     case 'held':
       return ['dynamodb', `HOLDS a key for ${fact.origin}`];
+    case 'ending-wait':
+      return [who, `asks to ${fact.verb} ${fact.label}`];
+    case 'releasing':
+      return [who, `releases the key held for ${fact.origin}, ${fact.replays} replays`];
+    case 'letters-expired':
+      return ['', `--- the letters before offset ${fact.before} have expired`];
     case 'woken':
       return [who, `reads ${fact.labels.join(' ')} from a line`];
     case 'invoked':

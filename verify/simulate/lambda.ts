@@ -105,6 +105,7 @@ export class Lambda {
       log: this.#services.logOf(machine),
       ...(stage.scenario.watchesTransactions && { aborts: this.#services.abortsOf(machine) }),
       outbox: stage.scenario.hasOutbox ? this.#services.outboxOf(machine) : undefined,
+      quotas: this.#services.quotasOf(machine),
       clock: machine.clock,
       partialResponses: stage.scenario.mode === 'provisioned',
       logger,

@@ -36,6 +36,11 @@ export class Mapping {
     return this.#partitions.every(({ length }, partition) => this.#committed[partition] === length);
   }
 
+  /** By partition. They are offsets if the topic has no transactions. */
+  get committed(): readonly number[] {
+    return this.#committed;
+  }
+
   /** No record is redelivered from before the claims' expiry. */
   forgetThePast(): void {
     this.#floors = [...this.#committed];

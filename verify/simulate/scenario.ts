@@ -93,6 +93,11 @@ export interface Command {
   };
 }
 
+/** One `millrace keys` command, for every key that it applies to. */
+export interface KeysCommand {
+  readonly verb: 'retry' | 'give-up' | 'wake' | 'release';
+}
+
 /** A time of faults, in which operators act. */
 export interface Storm {
   readonly lastsMs: number;
@@ -109,6 +114,10 @@ export interface Scenario {
   readonly firstTransactionAfterMs: number | undefined;
   readonly ordering: 'key' | 'partition' | 'none';
   readonly concurrency: number;
+  /** Handler calls a second. */
+  readonly rateLimit: number | undefined;
+  /** Whether `around` wraps each handler call. */
+  readonly hasMiddleware: boolean;
   readonly attempts: number;
   readonly timeout: number;
   readonly patience: number;
@@ -147,7 +156,11 @@ export interface Scenario {
   readonly downstreamMs: number | undefined;
   /** What operators do as soon as a letter is stored in a storm, for each of the first letters. */
   readonly reactions: readonly (readonly Command[])[];
+  /** What operators do to waiting keys in a storm, each so long after the next record has been deferred. */
+  readonly keysCommands: readonly (KeysCommand & { readonly afterMs: number })[];
   readonly replaysConflicts: boolean;
+  /** Whether retention removes the oldest letters before they are resolved, which strands their keys. */
+  readonly lettersExpire: boolean;
   /** Whether the claims expire while keys are held, after which some messages are sent again. */
   readonly expires: boolean;
   /** Whether all is sent again once the claims have expired, or by `position` to a recreated topic. */
@@ -209,6 +222,8 @@ export function drawScenario(dice: Dice): Scenario {
     abortedMessages: [],
     ordering,
     concurrency: dice.pick([1, 2, 50]),
+    rateLimit: dice.chance(0.06) ? dice.pick([1, 5, 50]) : undefined,
+    hasMiddleware: dice.chance(0.15),
     attempts: dice.pick([1, 1, 2, 3]),
     timeout: dice.pick([500, 2_000, 6_000]),
     patience: mayWaitLong ? DEFAULT_PATIENCE_MS : dice.pick([0, 5_000, 20_000]),
@@ -249,7 +264,12 @@ export function drawScenario(dice: Dice): Scenario {
     })),
     downstreamMs: dice.chance(0.08) ? dice.pick([300, 1_500]) : undefined,
     reactions: many(dice.pick([0, 1, 3]), () => many(dice.pick([1, 2]), drawCommand)),
+    keysCommands: many(dice.pick([0, 0, 1, 3]), () => ({
+      verb: dice.pick(['retry', 'retry', 'give-up', 'give-up', 'wake']),
+      afterMs: dice.between(0, dice.pick([100, 2_000])),
+    })),
     replaysConflicts,
+    lettersExpire: dice.chance(0.1),
     expires: dice.chance(0.1),
     recurs: dice.chance(0.05),
     handlers: Object.fromEntries(

@@ -2,6 +2,7 @@ import type { AbortSources } from '../../src/aborts/watch.ts';
 import { memoryClaims } from '../../src/adapters/memory/claims.ts';
 import { memoryLog, type MemoryTransaction } from '../../src/adapters/memory/log.ts';
 import { memoryOutbox } from '../../src/adapters/memory/outbox.ts';
+import { memoryQuotas } from '../../src/adapters/memory/quotas.ts';
 import { memoryTransactionNotes } from '../../src/adapters/memory/transaction-notes.ts';
 import { memoryWaiting } from '../../src/adapters/memory/waiting.ts';
 import type { Claim, ClaimStore, InsertResult } from '../../src/ports/claim-store.ts';
@@ -14,6 +15,7 @@ import {
   type RecordContent,
 } from '../../src/ports/log.ts';
 import { shardOf, type Outbox, type OutboxItem } from '../../src/ports/outbox.ts';
+import type { Quotas } from '../../src/ports/quotas.ts';
 import type { Line, LineWrite, WaitingStore } from '../../src/ports/waiting.ts';
 import type { Signal } from '../../src/publish/relay-run.ts';
 import {
@@ -21,6 +23,7 @@ import {
   LABEL_HEADER,
   originAt,
   SIGNAL,
+  withoutTime,
   type Label,
   type Stored,
   type Stream,
@@ -77,7 +80,10 @@ const callIn = (stream: Stream, record: RecordContent<Uint8Array>): number | und
 /** By the documented headers. */
 function readStored(stream: Stream, record: LogRecord): Stored {
   const signal = header(record, 'millrace-signal');
-  const { discard } = JSON.parse(signal ?? '{}') as { discard?: { origin: string; replays: number } };
+  const { discard, endWait } = JSON.parse(signal ?? '{}') as {
+    discard?: { origin: string; replays: number };
+    endWait?: { action: 'retry' | 'give-up' };
+  };
   return {
     label: labelIn(record),
     stream,
@@ -86,9 +92,10 @@ function readStored(stream: Stream, record: LogRecord): Stored {
     offset: record.offset,
     key: signal ? undefined : record.key?.toString(),
     reason: header(record, 'millrace-reason'),
-    origin: discard?.origin.replace(/\/\d+$/, '') ?? header(record, 'millrace-origin') ?? originAt(record),
+    isGivenUp: stream === 'dead' && !!header(record, 'millrace-error')?.startsWith('Given up'),
+    origin: discard ? withoutTime(discard.origin) : (header(record, 'millrace-origin') ?? originAt(record)),
     replays: discard?.replays ?? Number(header(record, 'millrace-replays') ?? 0),
-    signal: signal === undefined ? undefined : discard ? 'discard' : 'wake',
+    signal: signal === undefined ? undefined : discard ? 'discard' : (endWait?.action ?? 'wake'),
     call: callIn(stream, record),
   };
 }
@@ -108,14 +115,21 @@ export class Services {
   readonly waiting = memoryWaiting(this.store);
   readonly database: Database;
   onRecords: (topic: string) => void = () => {};
+  onDeferred: () => void = () => {};
+  /** By partition: the group's offsets on the retry topic. */
+  retryOffsets: readonly number[] = [];
   onOutboxItem: (signal: Signal) => void = () => {};
   readonly #stage: Stage;
   readonly #log = memoryLog();
   readonly #transactionNotes = memoryTransactionNotes();
+  readonly #quotas = memoryQuotas();
   readonly #firstTransactionAt: number;
   readonly #fallbackMarks = new Map<string, number>();
   readonly #written = new WeakSet<LineWrite>();
   readonly #ids = new Map<string, string>();
+  /** By a line's epoch and an index in it: the record that was last stored there. */
+  readonly #lined = new Map<string, Label>();
+  #firstLetter = 0;
 
   constructor(stage: Stage) {
     this.#stage = stage;
@@ -179,7 +193,12 @@ export class Services {
       ...this.#log,
       append: (topic, records, timeoutMs = DELIVERY_TIMEOUT_MS) =>
         ask(`append to ${STREAMS.get(topic)}`, () => this.append(machine.name, topic, records), timeoutMs),
-      ranges: (topic) => ask('ranges', () => this.#log.ranges(topic)),
+      ranges: (topic) =>
+        ask('ranges', async () => {
+          const ranges = await this.#log.ranges(topic);
+          return topic === TOPICS.dead ? [{ ...ranges[0]!, start: this.#firstLetter }] : ranges;
+        }),
+      committed: () => ask('fetch offsets', async () => new Map(this.retryOffsets.entries())),
       read: (from) => ask('fetch', () => this.#log.read(from)),
       usesTransactions: (_topic, _partitions, timeoutMs) =>
         ask(
@@ -217,6 +236,15 @@ export class Services {
         }),
       hasDue: (shard, time) =>
         this.#ask(machine, 'read a shard', async () => (await this.outbox.due(shard, time)).length > 0),
+    };
+  }
+
+  quotasOf(machine: Machine): Quotas {
+    const quotas = this.#quotas;
+    return {
+      requests: 0,
+      read: (name) => this.#ask(machine, 'read the timetable', () => quotas.read(name)),
+      reserve: (...request) => this.#ask(machine, 'reserve calls', () => quotas.reserve(...request)),
     };
   }
 
@@ -284,6 +312,17 @@ export class Services {
     for (const records of this.records.get(name)!) records.length = 0;
   }
 
+  /** Retention removes a topic's oldest records first. */
+  expireLetters(): void {
+    const { length } = this.records.get(TOPICS.dead)![0]!;
+    this.#firstLetter = this.#stage.dice.between(Math.min(this.#firstLetter + 1, length), length);
+    this.#stage.record({ kind: 'letters-expired', before: this.#firstLetter });
+  }
+
+  labelAt(epoch: string, index: number): Label {
+    return this.#lined.get(`${epoch}/${index}`)!;
+  }
+
   stillWaiting(): Waiting {
     const { lines, entries } = this.waiting;
     return {
@@ -334,9 +373,13 @@ export class Services {
     if (this.#written.has(change)) return true;
     if (!(await this.waiting.write(change))) return false;
     this.#written.add(change);
-    const { hold } = change.kind === 'move' ? change.front : change.line.front;
-    if (change.entry) this.#stage.record({ kind: 'lined', label: labelIn(change.entry.record) });
-    else if (hold && change.claim) this.#stage.record({ kind: 'held', origin: hold.origin });
+    const { hold, lastFailure } = change.kind === 'move' ? change.front : change.line.front;
+    if (change.entry) {
+      const label = labelIn(change.entry.record);
+      this.#lined.set(`${change.line.epoch}/${change.entry.index}`, label);
+      this.#stage.record({ kind: 'lined', label });
+    } else if (hold && change.claim) this.#stage.record({ kind: 'held', origin: hold.origin });
+    if (lastFailure) this.onDeferred();
     return true;
   }
 

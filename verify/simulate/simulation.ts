@@ -1,7 +1,8 @@
-import { operate, startProducer, startRelay } from './actors.ts';
+import { startProducer, startRelay } from './actors.ts';
 import type { Entry } from './history.ts';
 import { Lambda } from './lambda.ts';
 import { Mapping } from './mapping.ts';
+import { operate, operateOnKeys } from './operators.ts';
 import type { Command, Message, Scenario, Storm } from './scenario.ts';
 import { isConsumed, Services, TOPICS } from './services.ts';
 import { Stage } from './stage.ts';
@@ -58,11 +59,13 @@ class World {
     for (const [topic, partitions] of services.records) {
       if (!isConsumed(topic)) continue;
       const mapping = new Mapping(stage, lambda, partitions);
-      if (topic !== TOPICS.retry) mapping.onCaughtUp = () => stage.record({ kind: 'caught-up' });
+      if (topic === TOPICS.retry) services.retryOffsets = mapping.committed;
+      else mapping.onCaughtUp = () => stage.record({ kind: 'caught-up' });
       this.#mappings.set(topic, mapping);
     }
     services.onRecords = (topic) =>
       topic === TOPICS.dead ? this.#react() : this.#mappings.get(topic)?.poll();
+    services.onDeferred = () => this.#reactToDeferral();
     this.#send = startProducer(stage, services);
     startRelay(stage, services);
   }
@@ -79,6 +82,7 @@ class World {
       const again = scenario.messages.filter(({ shape }) => shape === 'envelope' && dice.chance(0.4));
       await this.#weather({ lastsMs: 10_000, commands: [] }, again);
     }
+    if (scenario.lettersExpire && this.#hasLetters) await this.#expireLetters();
     stage.isMended = true;
     stage.record({ kind: 'mended' });
     if (this.#hasLetters) {
@@ -122,6 +126,22 @@ class World {
     const afterMs = dice.between(0, dice.pick([20, 1_500]));
     for (const command of scenario.reactions[stage.next('reaction') - 1] ?? [])
       timeline.after(afterMs, () => void operate(stage, this.#services, command));
+  }
+
+  #reactToDeferral(): void {
+    const stage = this.#stage;
+    const command = stage.isStormy && stage.scenario.keysCommands[stage.next('deferral') - 1];
+    if (command)
+      stage.timeline.after(command.afterMs, () => void operateOnKeys(stage, this.#services, command));
+  }
+
+  async #expireLetters(): Promise<void> {
+    const stage = this.#stage;
+    // A key that has just been held does not count as stranded.
+    stage.timeline.now += stage.functionTimeoutMs + 2 * stage.scenario.skewMs;
+    this.#services.expireLetters();
+    void operateOnKeys(stage, this.#services, { verb: 'release' });
+    await this.#drain();
   }
 
   async #weather({ lastsMs, commands }: Storm, messages: readonly Message[]): Promise<void> {

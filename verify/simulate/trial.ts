@@ -25,6 +25,8 @@ export async function trial(seed: number, tally: Tally = {}): Promise<Failure | 
   if (overtakes && scenario.mode === 'provisioned') count('trigger: newer records overtake');
   if (backOffMs) count('trigger: backs off for minutes');
   if (scenario.abortedMessages.length > 0) count(`trigger: transactions, ${delivers} delivered`);
+  if (scenario.rateLimit) count('with a rate limit');
+  if (scenario.hasMiddleware) count('with middleware');
   for (const entry of histories.flat()) {
     count(entry.kind === 'stored' ? nameOf(entry.record) : entry.kind);
     if (entry.kind === 'ended' && entry.excuse) count(`${entry.excuse} failure`);
@@ -33,7 +35,8 @@ export async function trial(seed: number, tally: Tally = {}): Promise<Failure | 
   return isBroken ? explain(seed) : undefined;
 }
 
-function nameOf({ stream, reason, signal }: Stored): string {
+function nameOf({ stream, reason, isGivenUp, signal }: Stored): string {
+  if (isGivenUp) return 'given-up letter';
   return signal ? `${signal} signal` : reason ? `${reason} letter` : `stored in ${stream}`;
 }
 

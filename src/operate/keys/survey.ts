@@ -59,8 +59,10 @@ function holdStateOf(
   hold: KeyHold,
   letter: LetterSummary | undefined,
 ): Pick<SurveyedKey, 'state' | 'letter'> {
+  // guard: pending-letter-holds
+  const isHeld = hold.isBusy || letter?.state === 'pending';
   return {
-    state: hold.isBusy || letter?.state === 'pending' ? 'held' : 'stranded',
+    state: isHeld ? 'held' : 'stranded',
     letter: letter && { id: letter.id, state: letter.state },
   };
 }

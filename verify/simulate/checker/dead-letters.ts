@@ -25,18 +25,24 @@ function outagesOf(ledger: Ledger, label: Label): Call[] {
     .filter((call) => mayHaveFailed(ledger, call) && (call.end!.excuse || !call.end!.failure));
 }
 
-/** Nothing is dead-lettered as `failed` before its patience, or its own delays, are over. */
+/** Nothing is dead-lettered as `failed` before its patience, or its own delays, are over, unless it is given up. */
 export const patience: Rule = (ledger) => (entry) => {
   if (entry.kind !== 'stored' || entry.record.reason !== 'failed') return;
-  const { label } = entry.record;
+  const { label, isGivenUp } = entry.record;
+  if (isGivenUp) {
+    if (ledger.timesAsked('give-up', label) > 0) return;
+    throw new Broken('blame', `${label} is given up, which no operator asked for`);
+  }
   const { patience: patienceMs, retryLater, hasOutbox, skewMs } = ledger.scenario;
   const failures = failuresOf(ledger, label);
   if (failures.length === 0) throw new Broken('blame', `${label} is dead-lettered as failed without cause`);
   if (failures.some(({ end }) => end!.failure?.startsWith('PermanentError'))) return;
+  // Each `keys retry` cuts one delay short at most, which may be the longest.
+  const delaysMs = retryLater.toSorted((a, b) => b - a).slice(ledger.timesAsked('retry', label));
   // Each delay is set by one clock and ended by another.
   const dueMs =
     retryLater.length > 0 && hasOutbox
-      ? retryLater.reduce((sum, delayMs) => sum + Math.max(0, delayMs - 2 * skewMs), 0)
+      ? delaysMs.reduce((sum, delayMs) => sum + Math.max(0, delayMs - 2 * skewMs), 0)
       : patienceMs - 2 * skewMs;
   const counted = [...failures, ...outagesOf(ledger, label)];
   const tookMs = entry.time - Math.min(...counted.map(({ end }) => end!.time));
@@ -46,6 +52,15 @@ export const patience: Rule = (ledger) => (entry) => {
   const deliveries = new Set(counted.map(({ invocation }) => invocation)).size;
   if (patienceMs > 0 && retryLater.length === 0 && deliveries < MIN_DELIVERIES)
     throw new Broken('patience', `${label} is dead-lettered after failing in ${deliveries} deliveries`);
+};
+
+/** `keys release` leaves a key held while its letter can still be replayed. */
+export const onlyStrandedKeys: Rule = (ledger) => (entry) => {
+  if (entry.kind === 'releasing' && !ledger.hasExpired(entry))
+    throw new Broken(
+      'order',
+      `the key held for ${entry.origin} is released, though its letter has not expired`,
+    );
 };
 
 export const blame: Rule = (ledger) => (entry) => {

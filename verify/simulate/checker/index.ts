@@ -1,12 +1,12 @@
 // Judges a history by the promises in docs/guarantees.md. This folder imports nothing of millrace's.
 import type { Entry } from '../history.ts';
 import type { Scenario } from '../scenario.ts';
-import { blame, patience } from './dead-letters.ts';
+import { blame, onlyStrandedKeys, patience } from './dead-letters.ts';
 import { ignoredTypes } from './ignored.ts';
 import { Broken, Ledger, type Rule } from './ledger.ts';
 import { noLoss } from './loss.ts';
 import { lastPassInOrder, startsInOrder } from './order.ts';
-import { noBusyLoop } from './pace.ts';
+import { noBusyLoop, withinRateLimit } from './pace.ts';
 import { progress } from './progress.ts';
 import { handlersPublish, producersPublish, relaySends } from './publishing.ts';
 import { idempotencyKeys, noIdleRefusal, noOverlap, noRepeat, staysDead, transactions } from './repeats.ts';
@@ -28,8 +28,10 @@ const ALWAYS: readonly Rule[] = [
   relaySends,
   patience,
   blame,
+  onlyStrandedKeys,
   progress,
   noBusyLoop,
+  withinRateLimit,
 ];
 /** These rest on Lambda's killing a function at its deadline. */
 const IF_KILLED: readonly Rule[] = [

@@ -61,6 +61,9 @@ export class Ledger {
   readonly renewed = new Set<string>();
   /** By origin: the greatest replay count among its discarded letters. */
   readonly discards = new Map<string, number>();
+  readonly endedWaits: Of<'ending-wait'>[] = [];
+  /** The offset of the oldest letter that retention has left. */
+  firstLetter = 0;
   readonly #firstStoredAt = new Map<string, number>();
 
   constructor(scenario: Scenario, functionTimeoutMs: number) {
@@ -77,6 +80,10 @@ export class Ledger {
         return void this.inOutbox.add(`${entry.stream} ${entry.label}`);
       case 'lined':
         return void this.lined.add(entry.label);
+      case 'ending-wait':
+        return void this.endedWaits.push(entry);
+      case 'letters-expired':
+        return void (this.firstLetter = entry.before);
       case 'invoked': {
         const { batch } = entry;
         const labels = batch.map(({ label }) => label);
@@ -116,6 +123,17 @@ export class Ledger {
 
   isLettered(label: Label, reason?: string): boolean {
     return this.letters.some((letter) => letter.label === label && (!reason || letter.reason === reason));
+  }
+
+  /** Whether retention has removed each letter of this record from that replay on. False if it has had none. */
+  hasExpired({ origin, replays }: Pick<Stored, 'origin' | 'replays'>): boolean {
+    const last = this.letters.findLast((letter) => letter.origin === origin && letter.replays >= replays);
+    return last !== undefined && last.offset < this.firstLetter;
+  }
+
+  /** How often an operator has asked for that. */
+  timesAsked(verb: Of<'ending-wait'>['verb'], label: Label): number {
+    return this.endedWaits.filter((each) => each.verb === verb && each.label === label).length;
   }
 
   deedOf(label: Label): Deed {

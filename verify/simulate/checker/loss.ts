@@ -27,7 +27,9 @@ export const noLoss: Rule = (ledger) => {
       if (lost) throw new Broken('no loss', `${lost} was never done or dead-lettered`);
     } else if (entry.kind === 'finished') {
       const mayStay = (label: Label): boolean =>
-        ledger.isJunk(label) || (!ledger.scenario.replaysConflicts && ledger.isLettered(label, 'conflict'));
+        ledger.isJunk(label) ||
+        ledger.letters.some((letter) => letter.label === label && ledger.hasExpired(letter)) ||
+        (!ledger.scenario.replaysConflicts && ledger.isLettered(label, 'conflict'));
       const left = firstNot((label) => ledger.isDone(label) || mayStay(label));
       if (left) throw new Broken('no loss', `${left} was replayed to a mended handler, and is not done`);
     }

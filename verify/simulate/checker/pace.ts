@@ -14,3 +14,21 @@ export const noBusyLoop: Rule = (ledger) => {
       throw new Broken('no busy loop', `a batch is handed back after ${tookMs} ms`);
   };
 };
+
+/** Any stretch of time has its share of the calls, and a second's worth more at most. */
+export const withinRateLimit: Rule = ({ scenario: { rateLimit, handler } }) => {
+  const times: number[] = [];
+  const bulks = new Set<number>();
+  return (entry) => {
+    // The history does not show where one such call ends and the next begins.
+    if (entry.kind !== 'started' || !rateLimit || handler === 'one-by-one') return;
+    if (entry.bulk && bulks.has(entry.bulk)) return;
+    if (entry.bulk) bulks.add(entry.bulk);
+    for (const [index, time] of times.entries()) {
+      const [since, ms] = [times.length - index, entry.time - time];
+      if (since > rateLimit * (ms / 1_000 + 1))
+        throw new Broken('rate limit', `${since + 1} calls start within ${ms} ms`);
+    }
+    times.push(entry.time);
+  };
+};
