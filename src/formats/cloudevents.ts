@@ -2,6 +2,7 @@ import type { Topic } from '../define/topic.ts';
 import type { Header } from '../ports/log.ts';
 import { encodeBase64, readBase64 } from './base64.ts';
 import { jsonCodec, textCodec, toUtf8 } from './built-in-codecs.ts';
+import { pooledUtf8 } from './pooled-utf8.ts';
 import { withMember, type FormatRules, type Body, type Fields } from './format.ts';
 import { headerTexts, requireUtf8, type HeaderTexts } from './headers.ts';
 import { isObject } from './json/read.ts';
@@ -59,7 +60,7 @@ export const cloudEventsFormat: FormatRules = {
     const [name, json] =
       typeof body === 'string' ? ['data', body] : ['data_base64', `"${encodeBase64(body)}"`];
     return {
-      value: toUtf8(withMember({ ...attributes, datacontenttype: contentType }, name, json)),
+      value: pooledUtf8(withMember({ ...attributes, datacontenttype: contentType }, name, json)),
       headers: [['content-type', `${STRUCTURED}+json; charset=UTF-8`]],
     };
   },

@@ -1,6 +1,6 @@
 import type { Topic } from '../define/topic.ts';
 import type { Header } from '../ports/log.ts';
-import { toUtf8 } from './built-in-codecs.ts';
+import { pooledUtf8 } from './pooled-utf8.ts';
 import { anyCase, withMember, type FormatRules, type Body, type Fields } from './format.ts';
 import { headerTexts, requireUtf8, springTypeOf } from './headers.ts';
 import { isObject, startsAsObject } from './json/read.ts';
@@ -52,7 +52,7 @@ export const envelopeFormat: FormatRules = {
     };
     if (typeof body !== 'string' && topic.layout === 'headers')
       return { value: body, headers: Object.entries(envelope) };
-    return { value: toUtf8(withMember({ ...envelope, headers }, 'payload', writeWrapped(body))) };
+    return { value: pooledUtf8(withMember({ ...envelope, headers }, 'payload', writeWrapped(body))) };
   },
 };
 

@@ -1,6 +1,6 @@
 import type { Topic } from '../define/topic.ts';
 import { encodeBase64 } from './base64.ts';
-import { toUtf8 } from './built-in-codecs.ts';
+import { pooledUtf8 } from './pooled-utf8.ts';
 import { keptBy } from './json/decimal.ts';
 import { anyCase, type FormatRules, type Body } from './format.ts';
 import { isObject, parseNamed } from './json/read.ts';
@@ -47,7 +47,7 @@ export const recordFormat: FormatRules = {
       utime: thirteenDigits(sentAt),
       data: typeof body === 'string' ? body : encodeBase64(body),
     };
-    return { value: toUtf8(JSON.stringify(record)) };
+    return { value: pooledUtf8(JSON.stringify(record)) };
   },
 };
 

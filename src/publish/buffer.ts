@@ -37,6 +37,19 @@ export class SendBuffer {
     this.#isThrottled = isThrottled;
   }
 
+  /** Takes room if there is some now, and no send waits for it. Then call `free` once. */
+  take(bytes: number): boolean {
+    if (this.#first || !this.#fits(bytes)) return false;
+    this.#usedBytes += bytes;
+    return true;
+  }
+
+  free(bytes: number, isConfirmed: boolean): void {
+    if (isConfirmed) this.#stalledChecks = 0;
+    this.#usedBytes -= bytes;
+    if (this.#first) this.#admit();
+  }
+
   /**
    * Calls `decide` when there is room, which may be at once. It passes an error if no send has been confirmed for
    * 3 s. Call the returned function once, to free the room or cancel the wait.
@@ -48,18 +61,21 @@ export class SendBuffer {
     this.#last = reservation;
     this.#admit();
     return (isConfirmed) => {
-      if (isConfirmed) this.#stalledChecks = 0;
-      if (reservation.state === 'admitted') this.#usedBytes -= bytes;
+      const taken = reservation.state === 'admitted' ? bytes : 0;
       reservation.state = 'gone';
-      this.#admit();
+      this.free(taken, isConfirmed);
     };
+  }
+
+  /** A send larger than the whole buffer fits once the buffer is empty. */
+  #fits(bytes: number): boolean {
+    return this.#usedBytes === 0 || this.#usedBytes + bytes <= CAPACITY_BYTES;
   }
 
   #admit(): void {
     for (let reservation = this.#first; reservation; reservation = this.#first) {
       const isWaiting = reservation.state === 'waiting';
-      // A send larger than the whole buffer is admitted once the buffer is empty.
-      if (isWaiting && this.#usedBytes > 0 && this.#usedBytes + reservation.bytes > CAPACITY_BYTES) {
+      if (isWaiting && !this.#fits(reservation.bytes)) {
         this.#watch ??= setInterval(() => this.#check(), CHECK_EVERY_MS);
         return;
       }

@@ -13,6 +13,7 @@ import { MAX_HEADERS } from '../define/message.ts';
 import { Rejection } from '../rejection.ts';
 import { isPromise, validate } from '../formats/validate.ts';
 import { writeJson } from '../formats/json/write.ts';
+import { pooledUtf8 } from '../formats/pooled-utf8.ts';
 import { describeError, DetailedError, isUnavailable } from '../errors.ts';
 import type { OutboxItem } from '../ports/outbox.ts';
 import { checkDeliverable } from '../kafka-sizes.ts';
@@ -70,8 +71,16 @@ export async function prepare(
   options: SendOptions,
   now: number,
 ): Promise<Outgoing> {
-  /** Set once encoding has succeeded. Any later `Rejection` comes from this schema. */
-  let schemaOwner: string | undefined;
+  return prepareAtOnce(topic, payload, options, now);
+}
+
+/** As `prepare`, but it throws, and returns a promise only if a codec or the schema has to be waited for. */
+export function prepareAtOnce(
+  topic: Topic,
+  payload: unknown,
+  options: SendOptions,
+  now: number,
+): Outgoing | Promise<Outgoing> {
   try {
     if (isTopic(topic) && topic.format === 'debezium')
       throw new Rejection(
@@ -81,32 +90,59 @@ export async function prepare(
     const send = readSend(topic, payload, options, now);
     if (topic.types) checkType(topic, send);
     const own = forType(topic, send.type);
-    const message =
-      own.codec || own.keyCodec
-        ? await encodeSend(own, send, payload, options)
-        : assemble(own, send, writeJson(payload));
+    if (own.codec || own.keyCodec) return prepareWithCodecs(topic, own, send, payload, options);
+    return validated(own, send, assemble(own, send, writeJson(payload)));
+  } catch (error) {
+    throw forSender(topic, error);
+  }
+}
+
+/** `own` is the topic as it is for the message's type. */
+async function prepareWithCodecs(
+  topic: Topic,
+  own: Topic,
+  send: Send,
+  payload: unknown,
+  options: SendOptions,
+): Promise<Outgoing> {
+  try {
+    const message = await encodeSend(own, send, payload, options);
     // Check the key too: one that was passed as bytes skips the keyCodec, and may be in another topic's encoding.
     if (topic.keyCodec) await decodeKey(topic, message.record);
-    if (!own.schema) return message;
-    // Validate what a consumer will read, which can differ from what was passed: a Date arrives as text.
-    const { record } = message;
-    const fields = formats[topic.format].read(record.value as Uint8Array, record.headers, own);
-    schemaOwner = send.type === undefined ? "the topic's schema" : `the schema of ${send.type}`;
-    const read = payloadOf(fields, own, record);
-    await validate(own, isPromise(read) ? await read : read);
-    return message;
+    return validated(own, send, message);
   } catch (error) {
-    if (error instanceof Rejection) {
-      const fault = schemaOwner
-        ? `the payload does not match ${schemaOwner}. The error's detail says where.`
-        : error.message + (error.detail === error.message ? '' : " The error's detail says why.");
-      throw new InvalidMessageError(
-        `publish to ${topic.name}: ${fault}`,
-        `publish to ${topic.name}: ${error.detail}`,
-      );
-    }
-    throw error instanceof DefinitionError ? new InvalidMessageError(error.message) : error;
+    throw forSender(topic, error);
   }
+}
+
+/** Validates what a consumer will read, which can differ from what was passed: a Date arrives as text. */
+function validated(topic: Topic, { type }: Send, message: Outgoing): Outgoing | Promise<Outgoing> {
+  if (!topic.schema) return message;
+  const { record } = message;
+  const fields = formats[topic.format].read(record.value as Uint8Array, record.headers, topic);
+  const refuse = (error: unknown): never => {
+    throw forSender(topic, error, type === undefined ? "the topic's schema" : `the schema of ${type}`);
+  };
+  try {
+    const read = payloadOf(fields, topic, record);
+    const output = isPromise(read) ? read.then((input) => validate(topic, input)) : validate(topic, read);
+    return isPromise(output) ? output.then(() => message, refuse) : message;
+  } catch (error) {
+    return refuse(error);
+  }
+}
+
+/** What to throw at the sender. `schema` names the schema, if a `Rejection` comes from that. */
+function forSender(topic: Topic, error: unknown, schema?: string): unknown {
+  if (error instanceof DefinitionError) return new InvalidMessageError(error.message);
+  if (!(error instanceof Rejection)) return error;
+  const fault = schema
+    ? `the payload does not match ${schema}. The error's detail says where.`
+    : error.message + (error.detail === error.message ? '' : " The error's detail says why.");
+  return new InvalidMessageError(
+    `publish to ${topic.name}: ${fault}`,
+    `publish to ${topic.name}: ${error.detail}`,
+  );
 }
 
 /** Prepares the messages of a user's own transaction. `caller` is the function to name in an error. */
@@ -194,7 +230,7 @@ function assemble(topic: Topic, send: Send, body: string | Uint8Array): Outgoing
   const { value, headers: formatHeaders = [] } = formats[topic.format].write(draft, topic);
   // The format's headers go last. Readers take the last of a name, so a caller's header cannot override them.
   for (const [name, text] of formatHeaders)
-    if (text !== undefined) headers.push({ name, value: toUtf8(String(text)) });
+    if (text !== undefined) headers.push({ name, value: pooledUtf8(String(text)) });
   if (Math.max(headers.length, Object.keys(fields.headers).length) > MAX_HEADERS)
     settings.refuse('headers', `A message has at most ${MAX_HEADERS}.`);
   const { partitioner } = topic;

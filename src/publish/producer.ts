@@ -1,5 +1,6 @@
 import { DefinitionError } from '../define/settings.ts';
 import type { Topic } from '../define/topic.ts';
+import { isPromise } from '../formats/validate.ts';
 import type { Clock } from '../ports/clock.ts';
 import type { FallbackMarks } from '../ports/fallback-marks.ts';
 import { checkPartition, RefusalError, type PartitionedWriter } from '../ports/log.ts';
@@ -7,7 +8,7 @@ import { lineOf, type Outbox } from '../ports/outbox.ts';
 import { CircuitBreaker } from './breaker.ts';
 import { FallbackWatch } from './fallback-watch.ts';
 import { OutboxWriter } from './outbox-writer.ts';
-import { prepare, type Outgoing, type SendOptions } from './outgoing.ts';
+import { prepareAtOnce, type Outgoing, type SendOptions } from './outgoing.ts';
 import type { ProducerSettings, Router } from './producer-options.ts';
 import { Rounds } from './rounds.ts';
 
@@ -64,14 +65,11 @@ export class Sender implements Producer {
   readonly #settings: ProducerSettings;
   readonly #ports: ProducerPorts;
   readonly #breaker: CircuitBreaker;
-  /**
-   * By topic: resolves once the latest send has been encoded and validated. The next send waits for it, to keep
-   * their order.
-   */
-  readonly #lastPrepared = new Map<string, Promise<void>>();
+  /** By topic, while sends wait for a codec, a schema or the connection: resolves once the latest is queued. */
+  readonly #lastWaiting = new Map<string, Promise<void>>();
   readonly #rounds = new Rounds<Waiting>((round) => this.#sendRound(round));
   readonly #watches = new Map<string, FallbackWatch>();
-  #opening: Promise<PartitionedWriter> | undefined;
+  #opening: Promise<void> | undefined;
   #writer: PartitionedWriter | undefined;
   #outboxWriter: OutboxWriter | undefined;
   #inProgress = 0;
@@ -88,29 +86,19 @@ export class Sender implements Producer {
     });
   }
 
-  async publish<Input>(
+  publish<Input>(
     topic: Topic<unknown, Input>,
     payload: NoInfer<Input>,
     options: SendOptions = {},
   ): Promise<SendResult> {
-    if (this.#closing) throw new Error('The producer is closed. Create another, or close it later.');
-    const earlier = this.#lastPrepared.get(topic?.name);
-    let letNextGo!: () => void;
-    this.#lastPrepared.set(topic?.name, new Promise((resolve) => (letNextGo = resolve)));
-    this.#inProgress++;
     try {
-      let message: Outgoing;
-      try {
-        message = await this.#prepare(topic as Topic, payload, options);
-      } finally {
-        // Wait for the previous send. With an asynchronous schema, a message that validates quickly would
-        // otherwise overtake it.
-        await earlier;
-        letNextGo();
-      }
-      return { status: await this.#deliver(message), msgId: message.id, bizId: message.bizId };
-    } finally {
-      if (--this.#inProgress === 0) this.#onIdle?.();
+      if (this.#closing) throw new Error('The producer is closed. Create another, or close it later.');
+      const prepared = this.#prepare(topic as Topic, payload, options);
+      return isPromise(prepared) || this.#lastWaiting.has(topic.name)
+        ? this.#deliverInTurn(topic.name, prepared)
+        : this.#deliver(prepared);
+    } catch (error) {
+      return Promise.reject(error as Error);
     }
   }
 
@@ -131,22 +119,24 @@ export class Sender implements Producer {
     return this.#settings.fallback ? this.#outbox : undefined;
   }
 
-  async #prepare(topic: Topic, payload: unknown, options: SendOptions): Promise<Outgoing> {
+  #prepare(topic: Topic, payload: unknown, options: SendOptions): Outgoing | Promise<Outgoing> {
     const { appId, router } = this.#settings;
     const named = appId === undefined ? options : { ...options, appId: options.appId ?? appId };
-    const message = await prepare(topic, payload, named, this.#ports.clock.now());
-    if (!this.#writer && (router || !message.isDelayed)) await this.#openWriter();
+    const prepared = prepareAtOnce(topic, payload, named, this.#ports.clock.now());
+    return this.#writer && !router ? prepared : this.#connectAndRoute(prepared, payload);
+  }
+
+  async #connectAndRoute(prepared: Outgoing | Promise<Outgoing>, payload: unknown): Promise<Outgoing> {
+    const { router } = this.#settings;
+    const message = await prepared;
+    if (!this.#writer && (router || !message.isDelayed)) await (this.#opening ??= this.#openWriter());
     return router ? this.#route(router, message, payload) : message;
   }
 
   async #openWriter(): Promise<void> {
-    try {
-      this.#writer = await (this.#opening ??= this.#ports.openWriter((failure) =>
-        this.#breaker.record(failure),
-      ));
-    } finally {
-      this.#opening = undefined;
-    }
+    this.#writer = await this.#ports
+      .openWriter((failure) => this.#breaker.record(failure))
+      .finally(() => (this.#opening = undefined));
   }
 
   /** The relay has no router, so the partition is chosen here, even for a message that goes to the outbox. */
@@ -156,26 +146,62 @@ export class Sender implements Producer {
     const partitions =
       writer.knownPartitions(topic) ??
       (await this.#breaker.guard(() => writer.partitions(topic, this.#settings.timeoutMs)));
-    const partition = router({ topic, key: record.key, bizId, payload }, partitions);
+    const key = record.key && new Uint8Array(record.key);
+    const partition = router({ topic, key, bizId, payload }, partitions);
     if (partition === undefined) return message;
     checkPartition(topic, partition, partitions);
     return { ...message, record: { ...record, partition } };
   }
 
-  /** Queues the message without awaiting anything first, which keeps the order of the calls. */
-  #deliver(message: Outgoing): Promise<Status> {
-    if (message.isDelayed) {
-      if (!this.#outbox) throw missingOutbox(message.topic);
-      return this.#outbox.put(message, this.#settings.timeoutMs).then(() => 'deferred');
+  /** Waits for the topic's previous send. A message that is ready sooner would otherwise overtake it. */
+  async #deliverInTurn(topic: string, prepared: Outgoing | Promise<Outgoing>): Promise<SendResult> {
+    const earlier = this.#lastWaiting.get(topic);
+    let letNextGo!: () => void;
+    const turn = new Promise<void>((resolve) => (letNextGo = resolve));
+    this.#lastWaiting.set(topic, turn);
+    this.#inProgress++;
+    try {
+      const message = await prepared;
+      await earlier;
+      return this.#deliver(message);
+    } catch (error) {
+      await earlier;
+      throw error;
+    } finally {
+      if (this.#lastWaiting.get(topic) === turn) this.#lastWaiting.delete(topic);
+      letNextGo();
+      this.#end();
     }
-    if (message.record.key && this.#fallback)
-      return new Promise((resolve) => this.#rounds.add(lineOf(message), { message, resolve }));
-    return this.#breaker
-      .guard(() => this.#append(message))
-      .then(
-        () => 'sent',
-        (error: unknown) => this.#fallBack(message, error),
-      );
+  }
+
+  /** Queues the message without awaiting anything first, which keeps the order of the calls. */
+  async #deliver(message: Outgoing): Promise<SendResult> {
+    this.#inProgress++;
+    try {
+      let status: Status = 'sent';
+      if (message.isDelayed) {
+        if (!this.#outbox) throw missingOutbox(message.topic);
+        await this.#outbox.put(message, this.#settings.timeoutMs);
+        status = 'deferred';
+      } else if (message.record.key && this.#fallback) {
+        status = await new Promise<Status>((resolve) =>
+          this.#rounds.add(lineOf(message), { message, resolve }),
+        );
+      } else {
+        try {
+          await this.#breaker.guard(() => this.#append(message));
+        } catch (error) {
+          status = await this.#fallBack(message, error);
+        }
+      }
+      return { status, msgId: message.id, bizId: message.bizId };
+    } finally {
+      this.#end();
+    }
+  }
+
+  #end(): void {
+    if (--this.#inProgress === 0) this.#onIdle?.();
   }
 
   /**

@@ -1,11 +1,11 @@
 // Edge runtimes run this too, so it uses nothing of Node's.
 import { DefinitionError, Settings, type Duration } from '../define/settings.ts';
 import { isTopic, type BizId, type Topic } from '../define/topic.ts';
-import { toUtf8 } from '../formats/built-in-codecs.ts';
 import { askTypeOf, hasCodecForEachType } from '../decode/event-type.ts';
 import type { Draft } from '../formats/format.ts';
 import { isObject, toExactText } from '../formats/json/read.ts';
 import type { Message, Priority, RecordInfo } from '../define/message.ts';
+import { pooledUtf8 } from '../formats/pooled-utf8.ts';
 import { readId } from '../formats/values.ts';
 import type { Header } from '../ports/log.ts';
 import { activeTraceContext } from '../telemetry.ts';
@@ -86,8 +86,8 @@ export function readSend(topic: Topic, payload: unknown, options: SendOptions, n
   // A malformed one is dropped, as the W3C asks: it often comes straight from a caller's request.
   const active = options.traceparent === undefined ? activeTraceContext() : undefined;
   const trace = TRACEPARENT.exec(options.traceparent ?? active?.traceparent ?? '');
-  if (active?.tracestate) recordHeaders.push({ name: 'tracestate', value: toUtf8(active.tracestate) });
-  if (trace) recordHeaders.push({ name: 'traceparent', value: toUtf8(trace.input) });
+  if (active?.tracestate) recordHeaders.push({ name: 'tracestate', value: pooledUtf8(active.tracestate) });
+  if (trace) recordHeaders.push({ name: 'traceparent', value: pooledUtf8(trace.input) });
 
   const id = messageId();
   const fields = {
@@ -125,7 +125,7 @@ function unsent(
 ): RecordInfo {
   const rawHeaders = Object.entries(options.headers ?? {}).map(([name, given]) => ({
     name,
-    value: asBuffer(toBytes(given) ?? toUtf8(given as string)),
+    value: asBuffer(toBytes(given) ?? pooledUtf8(given as string)),
   }));
   const headers = Object.fromEntries(rawHeaders.map(({ name, value }) => [name, value]));
   return { topic, partition: -1, offset: -1, timestamp, key: key && asBuffer(key), headers, rawHeaders };
@@ -190,5 +190,5 @@ function toBytes(value: unknown): Uint8Array | undefined {
   if (value instanceof Uint8Array) return new Uint8Array(value);
   const text = typeof value === 'string' ? value : readId(value);
   // Half a surrogate pair has no UTF-8, and would arrive as another character.
-  return text?.isWellFormed() ? toUtf8(text) : undefined;
+  return text?.isWellFormed() ? pooledUtf8(text) : undefined;
 }

@@ -37,7 +37,7 @@ export function encodeBatch(records: readonly OutgoingRecord[], maxBytes: number
   }
 
   // Zero is right for the base offset and the attributes: uncompressed, with the producer's timestamps.
-  const bytes = Buffer.alloc(size);
+  const bytes = Buffer.allocUnsafe(size).fill(0, 0, BATCH.records);
   bytes.writeInt32BE(-1, BATCH.leaderEpoch);
   bytes.writeInt8(2, BATCH.magic);
   bytes.writeInt32BE(bodySizes.length - 1, BATCH.lastOffsetDelta);
@@ -46,10 +46,10 @@ export function encodeBatch(records: readonly OutgoingRecord[], maxBytes: number
   bytes.writeInt32BE(bodySizes.length, BATCH.count);
 
   let at: number = BATCH.records;
-  for (const [offsetDelta, body] of bodySizes.entries()) {
+  for (let offsetDelta = 0; offsetDelta < bodySizes.length; offsetDelta++) {
     const { key, value, headers, timestamp } = records[offsetDelta]!;
-    at = writeVarint(bytes, at, body);
-    at = bytes.writeInt8(0, at);
+    at = writeVarint(bytes, at, bodySizes[offsetDelta]!);
+    bytes[at++] = 0;
     at = writeVarint(bytes, at, timestamp - baseTimestamp);
     at = writeVarint(bytes, at, offsetDelta);
     at = writeField(bytes, at, key);

@@ -1,6 +1,6 @@
 /**
  * Every use of kafkajs, which is pinned because these modules are not its public interface. We take its
- * connection (framing, SASL, throttling) and its request codecs. Its client is left out: it retries without
+ * connection (reading answers, SASL, throttling) and its request codecs. Its client is left out: it retries without
  * a deadline, reuses silent sockets, cannot carry every header, and can lose records in idempotent mode.
  */
 import type { Socket } from 'node:net';
@@ -20,6 +20,7 @@ import type { Address } from './settings.ts';
 export type Sasl = SASLOptions | Mechanism;
 
 export interface Encoder {
+  readonly buffer: Buffer;
   writeInt8(value: number): Encoder;
   writeInt16(value: number): Encoder;
   writeInt32(value: number): Encoder;
@@ -28,7 +29,6 @@ export interface Encoder {
   writeString(value: string | null): Encoder;
   writeUVarInt(value: number): Encoder;
   writeUVarIntString(value: string): Encoder;
-  writeBytes(value: Buffer): Encoder;
 }
 
 export interface Decoder {
@@ -55,7 +55,8 @@ export interface Call<Answer> {
     readonly apiKey: number;
     readonly apiVersion: number;
     readonly apiName: string;
-    encode(): Encoder | Promise<Encoder>;
+    /** A large body comes in parts, which are sent without being copied. */
+    encode(): Encoder | Promise<Encoder> | Buffer[];
   };
   readonly decode: (bytes: Buffer) => Answer | Promise<Answer>;
   /** Not every supported broker takes it. One that does not gives an `UNSUPPORTED` error. */
@@ -186,6 +187,8 @@ export interface Wire {
   release(): void;
 }
 
+const CLIENT_ID = 'millrace';
+
 const ignore = (): void => {};
 const silentLogger = {
   debug: ignore,
@@ -200,7 +203,7 @@ export async function openWire(socket: Socket, address: Address, sasl: Sasl | un
   const connection = new UntypedConnection({
     host: address.host,
     port: address.port,
-    clientId: 'millrace',
+    clientId: CLIENT_ID,
     logger: silentLogger,
     // A copy, because kafkajs writes to it.
     sasl: sasl && { ...sasl },
@@ -232,10 +235,31 @@ export async function openWire(socket: Socket, address: Address, sasl: Sasl | un
       connection.sessionLifetime = unlimited;
       return lifetimeMs || Infinity;
     },
-    send: ({ request, decode }) =>
-      connection.send({ request, response: { decode, parse: (answer: unknown) => answer } }),
+    // Not kafkajs's own `send`, which copies a request twice, each time into a new buffer of up to twice its size.
+    async send<Answer>({ request, decode }: Call<Answer>) {
+      const { apiKey, apiVersion, apiName } = request;
+      const body = await request.encode();
+      connection.failIfNotConnected();
+      const correlationId: number = connection.nextCorrelationId();
+      const header = new Encoder().writeInt16(apiKey).writeInt16(apiVersion).writeInt32(correlationId);
+      const parts = [header.writeString(CLIENT_ID).buffer, ...(Array.isArray(body) ? body : [body.buffer])];
+      const { payload } = await new Promise<{ payload: Buffer }>((resolve, reject) => {
+        const entry = { apiKey, apiName, apiVersion, correlationId, resolve, reject };
+        queue.push({ entry, expectResponse: true, sendRequest: () => writeFrame(socket, parts) });
+      });
+      const answer = await decode(payload);
+      queue.maybeThrottle((answer as { clientSideThrottleTime?: number }).clientSideThrottleTime);
+      return answer;
+    },
     release: () => queue.destroy(),
   };
+}
+
+function writeFrame(socket: Socket, parts: readonly Buffer[]): void {
+  socket.cork();
+  socket.write(new Encoder(4).writeInt32(parts.reduce((size, { length }) => size + length, 0)).buffer);
+  for (const part of parts) socket.write(part);
+  socket.uncork();
 }
 
 export function isRefusedLogin(error: unknown): boolean {

@@ -29,18 +29,26 @@ export function partitionForKey(
   return (murmur2(Buffer.from(key.buffer, key.byteOffset, key.length)) & 0x7fffffff) % partitions;
 }
 
-/** Sorts records by partition, keeping their order. Those with neither partition nor key go to `keyless`. */
+/** A record with neither partition nor key goes to `keyless`. */
+export function partitionOf(
+  topic: string,
+  { key, partition: chosen, partitioner }: OutgoingRecord,
+  partitions: number,
+  keyless: number,
+): number {
+  const partition = chosen ?? (key ? partitionForKey(key, partitions, partitioner) : keyless);
+  checkPartition(topic, partition, partitions);
+  return partition;
+}
+
+/** Sorts records by partition, keeping their order. */
 export function groupByPartition(
   topic: string,
   records: readonly OutgoingRecord[],
   partitions: number,
   keyless: number,
 ): Map<number, OutgoingRecord[]> {
-  return groupBy(records, ({ key, partition: chosen, partitioner }) => {
-    const partition = chosen ?? (key ? partitionForKey(key, partitions, partitioner) : keyless);
-    checkPartition(topic, partition, partitions);
-    return partition;
-  });
+  return groupBy(records, (record) => partitionOf(topic, record, partitions, keyless));
 }
 
 const STICKY_BYTES = 64 * 1024;

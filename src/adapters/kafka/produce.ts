@@ -20,13 +20,15 @@ export function produce(
   timeoutMs: number,
   transactionalId: string | null = null,
 ): Call<ProduceAnswer> {
-  function encode(): Encoder {
-    const encoder = new Encoder(batches.reduce((sum, { bytes }) => sum + bytes.length, 512));
-    encoder.writeString(transactionalId);
-    encoder.writeInt16(ALL_IN_SYNC_REPLICAS).writeInt32(timeoutMs);
-    encoder.writeInt32(1).writeString(topic).writeInt32(batches.length);
-    for (const { partition, bytes } of batches) encoder.writeInt32(partition).writeBytes(bytes);
-    return encoder;
+  function encode(): Buffer[] {
+    const head = new Encoder().writeString(transactionalId);
+    head.writeInt16(ALL_IN_SYNC_REPLICAS).writeInt32(timeoutMs);
+    head.writeInt32(1).writeString(topic).writeInt32(batches.length);
+    const parts = batches.flatMap(({ partition, bytes }) => [
+      new Encoder(8).writeInt32(partition).writeInt32(bytes.length).buffer,
+      bytes,
+    ]);
+    return [head.buffer, ...parts];
   }
   return { request: { apiKey: 0, apiVersion: 7, apiName: 'Produce', encode }, decode };
 }

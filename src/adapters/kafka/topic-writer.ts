@@ -1,17 +1,19 @@
 import { setMaxListeners } from 'node:events';
 import { MissingPartitionError, type WriteObserver } from '../../ports/log.ts';
-import { footprint, type SendBuffer } from '../../publish/buffer.ts';
+import type { SendBuffer } from '../../publish/buffer.ts';
 import type { Cluster, TopicMetadata, Leaders, Session } from './cluster.ts';
 import type { Compressor } from './compress.ts';
+import { Deliveries, earliestDeadline } from './deliveries.ts';
 import { Delivery, type Append, type DeliveryContext } from './delivery.ts';
 import { isRefusal, KafkaError } from './errors.ts';
 import { PartitionQueue, type Batch } from './partition-queue.ts';
-import { groupByPartition, StickyPartitioner } from './partitioner.ts';
+import { partitionOf, StickyPartitioner } from './partitioner.ts';
 import { produce } from './produce.ts';
 import { IDS_NOT_READY, newProducerId, type ProducerId } from './producer-id.ts';
 import { backOff } from './retry.ts';
 import type { Address } from './settings.ts';
 
+/** How long records wait for company while a request is under way. With none, they wait one turn of the event loop. */
 const LINGER_MS = 5;
 /**
  * A request is sent without lingering once it has this many bytes. It is small enough that the next is encoded
@@ -39,13 +41,15 @@ export class TopicWriter {
   readonly #options: WriterOptions;
   readonly #context: DeliveryContext;
   readonly #lastOfSeries = new WeakMap<object, Delivery>();
-  readonly #deliveries = new Set<Delivery>();
-  /** Deliveries that have no partition yet, in the order of the calls, with their sizes. */
-  readonly #unrouted = new Map<Delivery, number>();
+  readonly #deliveries = new Deliveries();
+  /** Deliveries that have no partition yet, in the order of the calls. Some may have settled. */
+  #unrouted: Delivery[] = [];
   readonly #queues = new Map<number, PartitionQueue>();
   readonly #sticky = new StickyPartitioner();
   #producer: ProducerId | undefined;
-  #linger: NodeJS.Timeout | undefined;
+  /** Set while records linger. */
+  #cancelFlush: (() => void) | undefined;
+  #requests = 0;
   #lingeringBytes = 0;
   #isLookingUp = false;
   #failedLookUps = 0;
@@ -58,33 +62,33 @@ export class TopicWriter {
     this.#buffer = buffer;
     this.#options = options;
     this.#context = {
+      topic,
       cluster,
       progressedAt: options.timesOutOnStall ? (delivery) => this.#progressedAt(delivery) : undefined,
+      onSettled: (delivery, isConfirmed) => this.#forget(delivery, isConfirmed),
     };
   }
 
   /** Without records, it resolves once `partitions` is known. */
   append(append: Append): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const bytes = footprint(append.records);
-      const delivery = new Delivery(append, this.#context, (failure) => {
-        if (failure) reject(failure);
-        else resolve();
-        this.#forget(delivery);
-        release(!failure);
-      });
-      this.#deliveries.add(delivery);
-      if (append.series) this.#join(append.series, delivery);
-      if (!this.#options.timesOutOnStall) delivery.startClock();
-      const release = this.#buffer.reserve(bytes, (refusal) => {
-        if (refusal) delivery.fail(refusal);
-        else this.#admit(delivery, bytes);
-      });
-    });
+    const delivery = new Delivery(append, this.#context);
+    this.#deliveries.add(delivery);
+    if (append.series) this.#join(append.series, delivery);
+    if (!this.#options.timesOutOnStall) this.#deliveries.startClock(delivery);
+    if (this.#buffer.take(delivery.bytes)) this.#admit(delivery);
+    else this.#awaitRoom(delivery);
+    return delivery.answer;
   }
 
   failAll(error: KafkaError): void {
-    for (const delivery of this.#deliveries) delivery.failAttempt(error);
+    for (const delivery of this.#deliveries.unsettled()) delivery.failAttempt(error);
+  }
+
+  #awaitRoom(delivery: Delivery): void {
+    delivery.release = this.#buffer.reserve(delivery.bytes, (refusal) => {
+      if (refusal) delivery.fail(refusal);
+      else this.#admit(delivery);
+    });
   }
 
   #join(series: object, delivery: Delivery): void {
@@ -100,28 +104,44 @@ export class TopicWriter {
     return Math.max(queue?.progressedAt ?? 0, isFailing ? 0 : this.#cluster.throttledUntil());
   }
 
-  #admit(delivery: Delivery, bytes: number): void {
-    if (this.#options.timesOutOnStall) delivery.startClock();
-    this.#unrouted.set(delivery, bytes);
+  #admit(delivery: Delivery): void {
+    if (this.#options.timesOutOnStall) this.#deliveries.startClock(delivery);
+    this.#unrouted.push(delivery);
     const wasFull = this.#lingeringBytes >= REQUEST_BYTES;
-    this.#lingeringBytes += bytes;
-    this.#linger ??= setTimeout(() => this.#flush(), LINGER_MS);
+    this.#lingeringBytes += delivery.bytes;
+    if (!this.#cancelFlush) this.#scheduleFlush();
     if (!wasFull && this.#lingeringBytes >= REQUEST_BYTES) queueMicrotask(() => this.#flush());
   }
 
-  #forget(delivery: Delivery): void {
-    this.#unrouted.delete(delivery);
-    this.#deliveries.delete(delivery);
-    if (this.#deliveries.size > 0) return;
+  #forget(delivery: Delivery, isConfirmed: boolean): void {
+    this.#deliveries.countSettled();
+    if (this.#deliveries.size === 0) this.#rest();
+    if (delivery.release) delivery.release(isConfirmed);
+    else this.#buffer.free(delivery.bytes, isConfirmed);
+  }
+
+  #rest(): void {
+    this.#unrouted = [];
     this.#stopLingering();
     this.#demand?.abort(new KafkaError('no one is waiting for the request', 'until-deadline'));
     this.#demand = undefined;
     this.#failedLookUps = 0;
   }
 
+  #scheduleFlush(): void {
+    this.#cancelFlush?.();
+    if (this.#requests === 0) {
+      const immediate = setImmediate(() => this.#flush());
+      this.#cancelFlush = () => clearImmediate(immediate);
+    } else {
+      const timer = setTimeout(() => this.#flush(), LINGER_MS);
+      this.#cancelFlush = () => clearTimeout(timer);
+    }
+  }
+
   #stopLingering(): void {
-    clearTimeout(this.#linger);
-    this.#linger = undefined;
+    this.#cancelFlush?.();
+    this.#cancelFlush = undefined;
     this.#lingeringBytes = 0;
   }
 
@@ -137,7 +157,8 @@ export class TopicWriter {
   #advance(freshMetadata?: TopicMetadata): void {
     if (this.#isLookingUp) return;
     const now = Date.now();
-    for (const delivery of this.#unrouted.keys()) delivery.isWanted(now);
+    for (const delivery of this.#unrouted) delivery.isWanted(now);
+    this.#unrouted = this.#unrouted.filter(({ settled }) => !settled);
     for (const queue of this.#queues.values()) {
       if (queue.busy) continue;
       queue.prune(now);
@@ -151,13 +172,13 @@ export class TopicWriter {
     // A partition that we have not heard of may have been added since we last asked.
     if (!freshMetadata && this.#wantsPartitionBeyond(metadata.leaders)) return void this.#lookUp();
     this.partitions = metadata.leaders.length;
-    if (!this.#linger) this.#route(metadata.leaders);
+    if (!this.#cancelFlush) this.#route(metadata.leaders);
     this.#sendQueues(metadata.leaders, producer);
   }
 
   async #lookUp(): Promise<void> {
     this.#isLookingUp = true;
-    const { session, signal } = this.#openSession(this.#deliveries);
+    const { session, signal } = this.#openSession(earliestDeadline(this.#deliveries.unsettled()));
     let metadata: TopicMetadata | undefined;
     try {
       metadata = await session.freshMetadata(this.#topic);
@@ -170,7 +191,7 @@ export class TopicWriter {
     } catch (error) {
       metadata = undefined;
       this.#cluster.invalidateMetadata(this.#topic);
-      for (const delivery of this.#deliveries) delivery.failAttempt(error);
+      for (const delivery of this.#deliveries.unsettled()) delivery.failAttempt(error);
       this.#report(error);
       for (const queue of this.#queues.values()) if (!queue.busy) queue.prune(Date.now());
       if (!signal.aborted) await backOff(++this.#failedLookUps, signal);
@@ -183,30 +204,31 @@ export class TopicWriter {
   }
 
   #wantsPartitionBeyond({ length }: Leaders): boolean {
-    for (const { records } of this.#unrouted.keys()) {
-      if (records.some(({ partition = 0 }) => partition >= length)) return true;
-    }
-    return false;
+    return this.#unrouted.some(({ records }) => records.some(({ partition = 0 }) => partition >= length));
   }
 
   #route(leaders: Leaders): void {
-    for (const [delivery, bytes] of this.#unrouted) {
-      this.#unrouted.delete(delivery);
-      const { records } = delivery;
+    for (const delivery of this.#unrouted.splice(0)) {
+      if (delivery.settled) continue;
+      const { records, bytes } = delivery;
       const hasKeyless = records.some(({ key, partition }) => !key && partition === undefined);
       const keyless = hasKeyless ? this.#sticky.partitionFor(bytes, leaders) : 0;
       try {
-        for (const [partition, group] of groupByPartition(this.#topic, records, leaders.length, keyless)) {
-          let queue = this.#queues.get(partition);
-          if (!queue) this.#queues.set(partition, (queue = new PartitionQueue(this.#topic, partition)));
-          for (const record of group) queue.add(record, delivery);
-        }
+        // All first, so that none is sent if one names a missing partition.
+        const partitions = records.map((record) => partitionOf(this.#topic, record, leaders.length, keyless));
+        partitions.forEach((partition, index) => this.#queueOf(partition).add(records[index]!, delivery));
         delivery.confirm(0);
       } catch (error) {
         delivery.failAttempt(error);
       }
     }
     this.#sticky.moveOn();
+  }
+
+  #queueOf(partition: number): PartitionQueue {
+    let queue = this.#queues.get(partition);
+    if (!queue) this.#queues.set(partition, (queue = new PartitionQueue(this.#topic, partition)));
+    return queue;
   }
 
   #sendQueues(leaders: Leaders, producer: ProducerId): void {
@@ -229,7 +251,10 @@ export class TopicWriter {
   }
 
   async #send(leader: Address, batches: readonly Batch[], partitions: number): Promise<void> {
-    const { session, signal } = this.#openSession(batches.flatMap(({ owners }) => owners));
+    const { session, signal } = this.#openSession(
+      Math.min(...batches.map(({ owners }) => earliestDeadline(owners))),
+    );
+    this.#requests++;
     let failures: unknown[];
     try {
       const sealed = await Promise.all(
@@ -253,6 +278,8 @@ export class TopicWriter {
       failures = batches.map(() => error);
     }
 
+    if (--this.#requests === 0 && this.#cancelFlush) this.#scheduleFlush();
+
     const failed: PartitionQueue[] = [];
     const failedAttempts = new Map<Delivery, unknown>();
     for (const [index, { queue }] of batches.entries()) {
@@ -271,7 +298,7 @@ export class TopicWriter {
   }
 
   #awaitLeader(queue: PartitionQueue, partitions: number): Promise<void> {
-    const { signal } = this.#openSession(queue.owners);
+    const { signal } = this.#openSession(earliestDeadline(queue.owners));
     const error =
       queue.partition < partitions
         ? new KafkaError(`partition ${queue.partition} has no leader`, 'until-deadline')
@@ -287,17 +314,14 @@ export class TopicWriter {
     this.#advance();
   }
 
-  /** Opens a session whose time-outs fit the earliest deadline among the deliveries. */
-  #openSession(deliveries: Iterable<Delivery>): { session: Session; signal: AbortSignal } {
+  /** Opens a session whose time-outs fit the deadline. */
+  #openSession(deadline: number): { session: Session; signal: AbortSignal } {
     if (!this.#demand) {
       this.#demand = new AbortController();
       // There is one abort listener for each request and each wait, which can exceed Node's warning limit.
       setMaxListeners(0, this.#demand.signal);
     }
     const { signal } = this.#demand;
-    let deadline = Infinity;
-    for (const delivery of deliveries)
-      if (!delivery.settled) deadline = Math.min(deadline, delivery.deadline);
     return { session: this.#cluster.session(deadline - Date.now(), signal), signal };
   }
 

@@ -22,17 +22,22 @@ export function clusterWriter(cluster: Cluster, options: WriterOptions = {}): Pa
   }
 
   return {
-    async append(topic, records, timeoutMs = DELIVERY_TIMEOUT_MS, series) {
-      if (records.length === 0) return;
-      records.forEach(checkTimestamp);
-      await writerFor(topic).append({ topic, records, timeoutMs, series });
+    // Not async, which would cost each send two more promises.
+    append(topic, records, timeoutMs = DELIVERY_TIMEOUT_MS, series) {
+      if (records.length === 0) return Promise.resolve();
+      try {
+        records.forEach(checkTimestamp);
+      } catch (refusal) {
+        return Promise.reject(refusal as Error);
+      }
+      return writerFor(topic).append({ records, timeoutMs, series });
     },
 
     knownPartitions: (topic) => writers.get(topic)?.partitions,
 
     async partitions(topic, timeoutMs = DELIVERY_TIMEOUT_MS) {
       const writer = writerFor(topic);
-      await writer.append({ topic, records: [], timeoutMs });
+      await writer.append({ records: [], timeoutMs });
       return writer.partitions!;
     },
 
