@@ -38,7 +38,10 @@ export interface InboxTransaction<Tx = unknown> {
   readonly tx: Tx;
   /** Ends the handler's use of `tx`. Throws if what it did there must not commit. */
   takeBack(): void | Promise<void>;
-  /** Stores each row whose key is absent, and gives those keys. It waits for a transaction that is storing one of them. */
+  /**
+   * Stores each row whose key is absent, and gives those keys. It waits for a transaction that is storing one of them.
+   * The rows, one or more, share their `group`, `handledAt` and `expiresAt`.
+   */
   insert(rows: readonly InboxRow[]): Promise<string[]>;
   /** Absent rows are left out. It rejects once any statement of the transaction has failed. */
   read(keys: readonly string[]): Promise<InboxRow[]>;

@@ -7,6 +7,8 @@ export type Query = (text: string, values: string[]) => Promise<readonly unknown
 export interface Session<Tx> {
   readonly tx: Tx;
   readonly query: Query;
+  /** Runs an INSERT without parameters or RETURNING, and says how many rows it stored. */
+  readonly insert: (text: string) => Promise<number>;
   /** Ends the handler's use of `tx`. Throws if what it did there must not commit. */
   readonly takeBack: () => void | Promise<void>;
 }

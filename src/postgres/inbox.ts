@@ -1,39 +1,13 @@
 // The inbox's statements. Parameters and results are JSON text, which every driver and pooler passes unchanged.
-import pg from 'pg';
 import type { Inbox, InboxRow, InboxTransaction, Unsent } from '../ports/commit.ts';
 import type { Driver, Session } from './driver.ts';
 import { classify } from './errors.ts';
+import { insertRows } from './inbox-insert.ts';
 import { msOf, recordFromText, recordToText, runOn, timeAt } from './statements.ts';
 
 const run = runOn('millrace_inbox');
-const KEY = `replace(key::text, '-', '')`;
 
-const INTO = `INSERT INTO millrace_inbox
-  (key, consumer_group, biz_id, fingerprint, origin, kafka_timestamp, handled_at, expires_at)`;
-
-const INSERT = `${INTO}
-  SELECT key, "group", "bizId", fingerprint, origin, stamp, ${timeAt('"handledAt"')}, ${timeAt('"expiresAt"')}
-  FROM json_to_recordset($1::text::json) AS wanted (key uuid, "group" text, "bizId" text, fingerprint text,
-    origin text, stamp bigint, "handledAt" float8, "expiresAt" float8)
-  ON CONFLICT (key) DO NOTHING RETURNING ${KEY} AS text`;
-
-/** Without parameters it can be sent together with BEGIN, and the server plans it far faster than `INSERT`. */
-function insertOne({
-  key,
-  group,
-  bizId,
-  fingerprint,
-  origin,
-  stamp,
-  handledAt,
-  expiresAt,
-}: InboxRow): string {
-  const times = [handledAt, expiresAt].map((ms) => new Date(ms).toISOString());
-  const values = [key, group, bizId, fingerprint, origin, String(stamp), ...times].map(pg.escapeLiteral);
-  return `${INTO} VALUES (${values.join()}) ON CONFLICT DO NOTHING RETURNING ${pg.escapeLiteral(key)} AS text`;
-}
-
-const READ = `SELECT json_build_object('key', ${KEY}, 'group', consumer_group, 'bizId', biz_id,
+const READ = `SELECT json_build_object('key', replace(key::text, '-', ''), 'group', consumer_group, 'bizId', biz_id,
   'fingerprint', fingerprint, 'origin', origin, 'stamp', kafka_timestamp, 'handledAt', ${msOf('handled_at')},
   'expiresAt', ${msOf('expires_at')}, 'unsent', unsent)::text AS text
   FROM millrace_inbox WHERE key = ANY (ARRAY(SELECT json_array_elements_text($1::text::json)::uuid))`;
@@ -59,16 +33,12 @@ export function inboxOn<Tx>(driver: Driver<Tx>): Inbox<Tx> {
   };
 }
 
-function inboxIn<Tx>({ tx, query, takeBack }: Session<Tx>): InboxTransaction<Tx> {
+function inboxIn<Tx>(session: Session<Tx>): InboxTransaction<Tx> {
+  const { tx, query, takeBack } = session;
   return {
     tx,
     takeBack,
-    insert: (rows) => {
-      if (rows.length === 1) return run(query, insertOne(storable(rows[0]!)));
-      // In one order, so that two batches with the same messages cannot deadlock.
-      const sorted = rows.toSorted((a, b) => (a.key < b.key ? -1 : 1));
-      return run(query, INSERT, sorted.map(storable));
-    },
+    insert: (rows) => insertRows(session, rows),
     read: async (keys) => (await run(query, READ, keys)).map(readRow),
     remove: async (rows) => {
       await run(
@@ -88,10 +58,6 @@ function inboxIn<Tx>({ tx, query, takeBack }: Session<Tx>): InboxTransaction<Tx>
       (await run(query, REMOVE_EXPIRED, time, limit, group)).length,
   };
 }
-
-/** PostgreSQL's text cannot hold a NUL. */
-const storable = (row: InboxRow): InboxRow =>
-  row.bizId.includes('\0') ? { ...row, bizId: row.bizId.replaceAll('\0', '\uFFFD') } : row;
 
 function readRow(text: string): InboxRow {
   const row = JSON.parse(text) as Omit<InboxRow, 'unsent'> & { unsent: string | null };

@@ -72,13 +72,15 @@ class Connection {
     if (begin) await this.client.query(begin);
   }
 
-  /** A first statement without parameters shares its round trip with BEGIN. */
+  /** A first statement shares its round trip with BEGIN. */
+  async insert(text: string): Promise<number> {
+    const begin = this.#begin;
+    this.#begin = undefined;
+    const results: QueryResult | QueryResult[] = await this.client.query(begin ? `${begin}; ${text}` : text);
+    return (Array.isArray(results) ? (results.at(-1) as QueryResult) : results).rowCount!;
+  }
+
   async query(text: string, values: string[]): Promise<unknown[]> {
-    if (this.#begin && values.length === 0) {
-      const script = `${this.#begin}; ${text}`;
-      this.#begin = undefined;
-      return ((await this.client.query(script)) as unknown as QueryResult[]).at(-1)!.rows;
-    }
     await this.begin();
     return (await this.client.query(text, values)).rows;
   }
@@ -143,6 +145,7 @@ async function runIn<Result>(
     const result = await work({
       tx: lent.tx,
       query: (text, values) => connection.query(text, values),
+      insert: (text) => connection.insert(text),
       takeBack: () => lent.takeBack(),
     });
     // After a failed statement PostgreSQL takes COMMIT for ROLLBACK, and raises no error.

@@ -10,18 +10,19 @@ import { missingTable } from './schema.ts';
 export const timeAt = (ms: string): string => `to_timestamp(${ms} / 1000.0)`;
 export const msOf = (time: string): string => `round(extract(epoch FROM ${time}) * 1000)`;
 
+/** For the error of one of millrace's statements on that table. */
+export const explained = (table: string, error: unknown): unknown =>
+  codesOf(error).includes(UNDEFINED_TABLE) ? missingTable(table, error) : error;
+
 /** Runs a statement on a table with its parameters as JSON, and gives each row's column `text`. */
 export const runOn =
   (table: string) =>
   async (query: Query, text: string, ...values: unknown[]): Promise<string[]> => {
+    const json = values.map((value) => JSON.stringify(value));
     try {
-      const rows = await query(
-        text,
-        values.map((value) => JSON.stringify(value)),
-      );
-      return rows.map((row) => (row as { text: string }).text);
+      return (await query(text, json)).map((row) => (row as { text: string }).text);
     } catch (error) {
-      throw codesOf(error).includes(UNDEFINED_TABLE) ? missingTable(table, error) : error;
+      throw explained(table, error);
     }
   };
 

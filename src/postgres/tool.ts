@@ -23,9 +23,11 @@ export function toolDriver<Tx>(transactor: Transactor<Tx>, concurrency: number):
         // What the first call found would pass for the second one's findings.
         if (ending)
           throw 'error' in ending ? ending.error : new Error('The transaction function called work twice.');
+        const insert = async (text: string): Promise<number> =>
+          (await query(`${text} RETURNING 1`, [])).length;
         try {
           for (const statement of serverTimeouts(timeoutMs)) await query(statement, []);
-          const result = await work({ tx, query, takeBack: () => {} });
+          const result = await work({ tx, query, insert, takeBack: () => {} });
           // After a failed statement PostgreSQL takes COMMIT for ROLLBACK, which few tools notice.
           await query('SELECT 1', []);
           signal.throwIfAborted();

@@ -117,14 +117,42 @@ describe('a handler with a transaction', () => {
     expect([keys.size, ids.size]).toEqual([1, 1]);
   });
 
-  it('keeps a bizId as text, whatever is in it', async () => {
-    const consumer = ledger(transaction, { handle() {} });
-    const odd = `'); DROP_TABLE\\"\u0000\ud800${'é'.repeat(200)}`.replaceAll(' ', '_');
+  it.each(['handle', 'handleBatch'])('keeps a bizId as text in %s, whatever is in it', async (kind) => {
+    const odd = [
+      "'); DROP TABLE entries; --",
+      '\\',
+      "\\'",
+      '","',
+      '{a, b}',
+      'NULL',
+      '$1 $&',
+      'é\n😀',
+      'a\0b\ud800',
+    ];
+    const consumer = defineConsumer({ ...LEDGER, transaction, [kind]: () => {} } as never);
     const rig = createRig({ consumers: [consumer] });
-    for (let copy = 0; copy < 2; copy++)
-      await rig.publishRaw(payments, { value: JSON.stringify({ bizId: odd, payload: { cents: 1 } }) });
+    for (const outcome of ['done', 'duplicate']) {
+      for (const bizId of odd)
+        await rig.publishRaw(payments, { value: JSON.stringify({ bizId, payload: { cents: 1 } }) });
+      await rig.drain();
+      expect(rig.outcomes(consumer).slice(-odd.length)).toMatchObject(odd.map(() => ({ outcome })));
+    }
+    const { rows } = await database.query<{ biz_id: string }>('SELECT biz_id FROM millrace_inbox');
+    expect(rows.map((row) => row.biz_id).sort()).toEqual(odd.with(-1, 'a\uFFFDb\uFFFD').sort());
+  });
+
+  it('looks for the untyped rows of a whole batch in one transaction', async () => {
+    const typed = defineTopic({ name: 'payments', types: { Paid: z.object({ cents: z.number() }) } });
+    const opened = vi.spyOn(transaction, 'transaction');
+    onTestFinished(() => opened.mockRestore());
+    const consumer = defineConsumer({ ...LEDGER, topic: typed, transaction, handleBatch() {} });
+    const rig = createRig({ consumers: [consumer] });
+    for (let n = 0; n < 80; n++)
+      await rig.publish(typed, { cents: 1 }, { bizId: `${n}`, key: 'k', msgType: 'Paid' });
     await rig.drain();
-    expect(rig.outcomes(consumer).map(({ outcome }) => outcome)).toEqual(['done', 'duplicate']);
+    expect(await inboxSize()).toBe(80);
+    // The look-up, the handler's call, and the removal of expired rows.
+    expect(opened).toHaveBeenCalledTimes(3);
   });
 
   it('tells types apart, and knows a message from before its topic had types', async () => {

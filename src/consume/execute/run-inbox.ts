@@ -53,7 +53,8 @@ export class RunInbox {
     let phase = 'begin' as Phase;
 
     const inTransaction = async (transaction: InboxTransaction): Promise<void> => {
-      const rows = jobs.map((job) => rowOf(run, job));
+      const handledAt = runtime.clock.now();
+      const rows = jobs.map((job) => rowOf(run, job, handledAt));
       const holders = await enter(transaction, rows, consumer.ttlMs);
       for (const [index, holder] of holders.entries()) {
         if (!holder) continue;
@@ -170,8 +171,7 @@ function afterFailedSend({ budget, log }: Run, { thrown }: Thrown): Thrown {
   return OUTAGE;
 }
 
-function rowOf({ consumer, runtime }: Run, { inboxId, claimant, original }: Job): InboxRow {
-  const now = runtime.clock.now();
+function rowOf({ consumer }: Run, { inboxId, claimant, original }: Job, now: number): InboxRow {
   return {
     key: inboxId!.key,
     group: consumer.group,
