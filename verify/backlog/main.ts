@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, Option } from 'commander';
-import { ministack, startDynoxide } from '../../bench/server.ts';
+import { ministack } from '../../bench/server.ts';
 import { kafkaLog } from '../../src/adapters/kafka/log.ts';
 import { kafkaSettings } from '../../src/adapters/kafka/settings.ts';
 import { parseCount } from '../../src/cli/arguments.ts';
@@ -22,9 +22,8 @@ const options = new Command('backlog')
   .description('queue records behind held keys, release them, and compare two sizes')
   .option('--records <n>', 'the larger size; the smaller is a tenth of it', parseCount, 100_000)
   .addOption(new Option('--shape <name>', 'run only this one').choices(Object.keys(SHAPES)))
-  .addOption(new Option('--server <name>').choices(['ministack', 'dynoxide']).default('ministack'))
   .parse()
-  .opts<{ records: number; shape?: string; server: string }>();
+  .opts<{ records: number; shape?: string }>();
 const SIZES = [Math.ceil(options.records / FACTOR), options.records] as const;
 
 const figure = (value: number): string => value.toLocaleString('en', { maximumFractionDigits: 1 });
@@ -50,9 +49,8 @@ function report(phase: string, [small, large]: readonly [Usage, Usage]): string[
 async function backlog(defer: Defer): Promise<string[]> {
   const services = await startServices({ onProgress: tell });
   if (services.started) defer(() => stopServices());
-  const server = options.server === 'dynoxide' ? await startDynoxide() : ministack(services.endpoint);
-  defer(() => server.stop());
-  Object.assign(process.env, servicesEnvironment({ ...services, endpoint: server.endpoint }));
+  const server = ministack(services.endpoint);
+  Object.assign(process.env, servicesEnvironment(services));
   const log = kafkaLog(kafkaSettings(process.env));
   defer(() => log.close());
   console.log(`Node ${process.version}, ${server.name}`);
