@@ -1,9 +1,6 @@
 import { digest } from '../hash.ts';
-import { isDecimal, type Decimal } from './json/decimal.ts';
-import { MAX_NESTING } from './json/read.ts';
-import { Rejection } from '../rejection.ts';
+import { canonicalDigest, type Spelling } from './canonical.ts';
 
-const FEW_NAMES = 16;
 const TYPE_LENGTH = 8;
 const EXACT_LENGTH = 12;
 
@@ -31,17 +28,17 @@ export function fingerprint(
   { encoded, msgType, springType, asSent }: FingerprintExtras,
 ): string {
   const seen = { isRounded: false };
-  const rounded = canonical(payload, 0, (decimal) => {
+  const rounded = canonicalDigest(payload, (decimal) => {
     seen.isRounded ||= decimal.isRounded;
-    return `${decimal.value},`;
+    return decimal.value;
   });
   const isExact = !seen.isRounded && asSent === undefined;
   return [
-    digest(rounded),
+    rounded,
     encoded ? digest(encoded) : '',
     typeDigest(msgType),
     springType === undefined ? '' : typeDigest(springType),
-    isExact ? '' : digest(canonical(asSent ?? payload, 0, spellExactly)).slice(0, EXACT_LENGTH),
+    isExact ? '' : valueDigest(asSent ?? payload).slice(0, EXACT_LENGTH),
   ].join(':');
 }
 
@@ -76,7 +73,7 @@ export function isSameContent(first: string, second: string): boolean {
 }
 
 /** Of any value that a payload could be, whatever the order of its keys. */
-export const valueDigest = (value: unknown): string => digest(canonical(value, 0, spellExactly));
+export const valueDigest = (value: unknown): string => canonicalDigest(value, spellExactly);
 
 /**
  * The fingerprint that release 0.1.0 gave the same message. Some claim keys are made from it, so it must not
@@ -105,49 +102,4 @@ function typeDigest(name: string): string {
   return lastType.digest;
 }
 
-const spellExactly = (decimal: Decimal): string =>
-  `${decimal.isRounded ? decimal.normalized : decimal.value},`;
-
-// Strings carry their length instead of being escaped, which is unambiguous and several times faster.
-function canonical(value: unknown, depth: number, spell: (decimal: Decimal) => string): string {
-  if (typeof value === 'string') return `"${value.length}:${value}`;
-  if (typeof value !== 'object' || value === null) return `${value as string},`;
-  if (depth === MAX_NESTING && !isDecimal(value))
-    throw new Rejection('undecodable', `The payload is nested more than ${MAX_NESTING} levels deep.`);
-  let text = '';
-  if (Array.isArray(value)) {
-    for (const item of value) text += canonical(item, depth + 1, spell);
-    return `[${text}]`;
-  }
-  if (Object.getPrototypeOf(value) !== Object.prototype) {
-    if (isDecimal(value)) return spell(value);
-    // Codecs can return these types, whose contents `Object.keys` does not see.
-    if (value instanceof Uint8Array) return `b${digest(value)}`;
-    if (value instanceof Date) return `d${value.getTime()},`;
-    if (value instanceof Map || value instanceof Set)
-      return `<${Array.from(value, (entry) => canonical(entry, depth + 1, spell))
-        .sort()
-        .join('')}>`;
-  }
-  for (const name of sortedNames(value)) {
-    text +=
-      canonical(name, depth, spell) + canonical((value as Record<string, unknown>)[name], depth + 1, spell);
-  }
-  return `{${text}}`;
-}
-
-/**
- * An insertion sort. `Array.sort` allocates on each call, which for small objects is half of a fingerprint's
- * time.
- */
-function sortedNames(object: object): string[] {
-  const names = Object.keys(object);
-  if (names.length > FEW_NAMES) return names.sort();
-  for (let next = 1; next < names.length; next++) {
-    const name = names[next]!;
-    let at = next;
-    for (; at > 0 && names[at - 1]! > name; at--) names[at] = names[at - 1]!;
-    names[at] = name;
-  }
-  return names;
-}
+const spellExactly: Spelling = (decimal) => (decimal.isRounded ? decimal.normalized : decimal.value);

@@ -1,9 +1,9 @@
 import type { Logger } from '@aws-lambda-powertools/logger';
-import type { HandlerContext } from '../../define/consumer.ts';
 import type { Topic } from '../../define/topic.ts';
 import type { Claim } from '../../ports/claim-store.ts';
 import { idempotencyKeyOf, idsOf, type Handler, type Job } from '../job.ts';
 import type { Run } from '../run.ts';
+import { handlerContext } from './context.ts';
 import { Effects, send, tooLate, type Thrown } from './effects.ts';
 import { failed, faultOf, slowDown, type Ending } from './failure.ts';
 import { OUTAGE, type RunInbox } from './run-inbox.ts';
@@ -80,19 +80,17 @@ async function callHandler(
     if (ended) throw tooLate('context.publish or context.transact');
     return (effects ??= new Effects(run, job, claim));
   };
-  const context: HandlerContext & { tx: unknown } = {
-    tx,
-    attempt: job.attempt,
-    idempotencyKey: idempotencyKeyOf(job),
-    publish: (topic, payload, options) => ownEffects().publish(topic as Topic, payload, options),
-    transact: (items) => ownEffects().transact(items),
-    get signal() {
-      return call.signal;
+  const context = handlerContext(
+    {
+      tx,
+      attempt: job.attempt,
+      idempotencyKey: idempotencyKeyOf(job),
+      publish: (topic, payload, options) => ownEffects().publish(topic as Topic, payload, options),
+      transact: (items) => ownEffects().transact(items),
     },
-    get logger() {
-      return (logger ??= run.runtime.logger.createChild({ persistentKeys: idsOf(job) }));
-    },
-  };
+    () => call.signal,
+    () => (logger ??= run.runtime.logger.createChild({ persistentKeys: idsOf(job) })),
+  );
 
   let failure: Thrown | undefined;
   try {

@@ -7,14 +7,15 @@ export const MAX_INTEGER_DIGITS = 1_000;
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?=[.e])(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 /** A double holds any 15 digits, unless it is tiny or beyond 2^53. */
 const LONG_RUN = 16;
-const TINY_EXPONENT = /[eE]-\d{3}/;
+const TINY_EXPONENT = /[eE]-\d{3}/y;
+const [POINT, ZERO, NINE, LOWER_E, LOWER_CASE] = [0x2e, 0x30, 0x39, 0x65, 0x20];
 
 /**
  * A quick test before `parseExactly`, for JSON with no number beyond 2^53. Digits in a string give a false
  * positive.
  */
 export function mayHoldDecimals(text: string, keep: KeptDecimals | undefined): boolean {
-  return keep === 'all' || (keep === 'long' && (hasLongRun(text) || TINY_EXPONENT.test(text)));
+  return keep === 'all' || (keep === 'long' && (hasLongRun(text) || hasTinyExponent(text)));
 }
 
 /**
@@ -22,17 +23,27 @@ export function mayHoldDecimals(text: string, keep: KeptDecimals | undefined): b
  * expression.
  */
 function hasLongRun(text: string): boolean {
-  const isInRun = (at: number): boolean => {
-    const character = text.charAt(at);
-    return character === '.' || (character >= '0' && character <= '9');
-  };
   for (let at = LONG_RUN - 1; at < text.length; at += LONG_RUN) {
-    if (!isInRun(at)) continue;
+    if (!isInRun(text, at)) continue;
     let start = at;
     let end = at + 1;
-    while (isInRun(start - 1)) start--;
-    while (isInRun(end)) end++;
+    while (start > 0 && isInRun(text, start - 1)) start--;
+    while (end < text.length && isInRun(text, end)) end++;
     if (end - start >= LONG_RUN) return true;
+  }
+  return false;
+}
+
+function isInRun(text: string, at: number): boolean {
+  const code = text.charCodeAt(at);
+  return code === POINT || (code >= ZERO && code <= NINE);
+}
+
+/** Finding each minus first is several times faster than the regular expression alone. */
+function hasTinyExponent(text: string): boolean {
+  for (let minus = text.indexOf('-', 1); minus > 0; minus = text.indexOf('-', minus + 1)) {
+    TINY_EXPONENT.lastIndex = minus - 1;
+    if ((text.charCodeAt(minus - 1) | LOWER_CASE) === LOWER_E && TINY_EXPONENT.test(text)) return true;
   }
   return false;
 }

@@ -109,8 +109,7 @@ function hasLargeNumber(value: unknown, depth: number): boolean {
     throw new Rejection('undecodable', `The JSON is nested more than ${MAX_NESTING} levels deep.`);
   }
   let found = false;
-  for (const child of Array.isArray(value) ? value : Object.values(value)) {
-    if (hasLargeNumber(child, depth + 1)) found = true;
-  }
+  if (Array.isArray(value)) for (const item of value) found = hasLargeNumber(item, depth + 1) || found;
+  else for (const name in value) found = hasLargeNumber(value[name as never], depth + 1) || found;
   return found;
 }
