@@ -115,13 +115,19 @@ export class RunClaims {
     }
   }
 
+  /** Its claim, if this run is already known to have won it. */
+  wonBy({ key, slot }: Claimant): Claim | undefined {
+    const seen = this.#known.get(key);
+    return !(seen instanceof Error) && seen?.run === this.#run && seen.slot === slot ? seen : undefined;
+  }
+
   /** Rejects if DynamoDB did not tell enough to decide. */
   async decide(claimant: Claimant): Promise<Decision> {
     if (!this.#known.has(claimant.key)) await this.#lookups.get(claimant.key);
     const seen = this.#known.get(claimant.key);
     if (seen instanceof Error) throw seen;
     if (seen === undefined) return { kind: 'held' };
-    if (seen.run === this.#run && seen.slot === claimant.slot) return { kind: 'mine', claim: seen };
+    if (this.wonBy(claimant)) return { kind: 'mine', claim: seen };
 
     const wanted = this.#claimFor(claimant);
     for (let seal = false; ; seal = true) {

@@ -33,7 +33,7 @@ export async function findWithheld(run: Run, delivered: readonly LogRecord[]): P
 /** Ends the jobs of the withheld records, and gives those that still need a turn. */
 export function toRun(jobs: readonly Job[], withheld: Withheld): Job[] {
   return jobs.filter((job) => {
-    const why = withheld.get(job.record);
+    const why = withheld.size > 0 ? withheld.get(job.record) : undefined;
     if (why === 'aborted') [job.outcome, job.reason] = ['aborted', undefined];
     else if (why && job.outcome !== 'ignored') job.reason = why;
     return !why && job.outcome !== 'ignored';

@@ -5,7 +5,7 @@ import type { LogRecord } from '../ports/log.ts';
 import type { LineEntry, LastFailure } from '../ports/waiting.ts';
 import type { LineHandle } from '../waiting/line.ts';
 import type { Woken } from '../waiting/lines.ts';
-import { readSignal } from '../waiting/signal.ts';
+import { readSignal, type Signal } from '../waiting/signal.ts';
 import { originalOf } from './identity.ts';
 import type { Run } from './run.ts';
 
@@ -31,12 +31,11 @@ export interface Batch {
 export async function readBatch(run: Run, records: readonly LogRecord[]): Promise<Batch> {
   const { consumer, runtime, lines, budget, log } = run;
   const retries = retryTopic(consumer.group);
-  const signals = new Map(
-    records.flatMap((record) => {
-      const signal = record.topic.endsWith(retries) && readSignal(record);
-      return signal ? [[record, signal] as const] : [];
-    }),
-  );
+  const signals = new Map<LogRecord, Signal>();
+  for (const record of records) {
+    const signal = record.topic.endsWith(retries) && readSignal(record);
+    if (signal) signals.set(record, signal);
+  }
   let woken: Map<string, Woken> | undefined;
   if (signals.size > 0 && !budget.obstacle()) {
     const waking = lines.wake(
@@ -53,7 +52,7 @@ export async function readBatch(run: Run, records: readonly LogRecord[]): Promis
   const arrivals: Arrival[] = [];
   const unanswered = new Map<LogRecord, number>();
   for (const record of records) {
-    const signal = signals.get(record);
+    const signal = signals.size > 0 ? signals.get(record) : undefined;
     if (!signal) arrivals.push({ record, original: originalOf(consumer.group, record) });
     else if (!woken) unanswered.set(record, runtime.clock.now());
     else if (woken.has(signal.line)) {

@@ -17,6 +17,11 @@ import type { Run } from './run.ts';
 /** If other invocations change the line this often while a record tries to join it, the record is handed back. */
 const JOIN_TRIES = 3;
 
+/** The usual case, which takes no request and no wait: the record's claim, if it is won and no line is in the way. */
+export function clearedAtOnce({ claims, lines, legacyRetries }: Run, { claimant, original }: Job): Claim | undefined {
+  return lines.isEmpty && !legacyRetries && original.replays === 0 ? claims.wonBy(claimant!) : undefined;
+}
+
 /** Sets `job.claim` if the record may run, and otherwise says how its turn ended. Rejects if DynamoDB fails. */
 export async function clear(
   run: Run,
@@ -43,7 +48,7 @@ export async function clear(
     // Nobody has had this entry, and this invocation has settled the one before, so nothing can have stopped the line.
     if (decision.seen.run === claimant.ticket && job.from?.line.hasReached(job.from.entry))
       return takePlace(run, job, claim, job.from.line);
-  } else if (run.lines.isEmpty && !run.legacyRetries && job.original.replays === 0) {
+  } else if (clearedAtOnce(run, job)) {
     job.claim = claim;
     return undefined;
   }

@@ -85,16 +85,22 @@ export async function toJobs(run: Run, arrivals: readonly Arrival[]): Promise<Jo
   for (const decoded of decodeds)
     if (decoded.kind === 'unavailable') log.unavailable('Schema', decoded.error);
   if (decodeds.some(isTyped)) decodeds = await underEarlierClaims(run, decodeds);
-  return Promise.all(
-    arrivals.map(async (arrival, slot) => {
-      const decoded = decodeds[slot]!;
-      const work = workOf(consumer, decoded);
-      let claimant = claimantOf(consumer, arrival, decoded, typeof work === 'function', slot);
-      if (claimant && arrival.original.wasConflict && !arrival.from && typeof work === 'function')
-        claimant = await unlessResent(run, claimant);
-      return toJob(consumer, arrival, decoded, claimant, work);
+  const jobs = arrivals.map((arrival, slot) => {
+    const decoded = decodeds[slot]!;
+    const work = workOf(consumer, decoded);
+    const claimant = claimantOf(consumer, arrival, decoded, typeof work === 'function', slot);
+    return toJob(consumer, arrival, decoded, claimant, work);
+  });
+  const conflicts = jobs.filter(
+    ({ claimant, original, from, work }) => original.wasConflict && claimant && !from && typeof work === 'function',
+  );
+  await Promise.all(
+    conflicts.map(async (job) => {
+      const { slot } = job.claimant!;
+      jobs[slot] = toJob(consumer, job, decodeds[slot]!, await unlessResent(run, job.claimant!), job.work);
     }),
   );
+  return jobs;
 }
 
 async function underEarlierClaims(

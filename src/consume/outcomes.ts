@@ -36,15 +36,16 @@ export function handBack(run: Run, job: Job, reason: HandBackReason): Turn {
 }
 
 /** For a record whose call has not failed. The inbox may have found that it is a repeat. */
-export async function succeed(run: Run, job: Job, claim: Claim, isCommitted: boolean): Promise<Turn> {
+export function succeed(run: Run, job: Job, claim: Claim, isCommitted: boolean): Turn | Promise<Turn> {
   const { leads, repeat } = job;
   if (repeat === 'conflict') return deadLetter(run, job, claim, CONFLICT, true);
   if (repeat === 'skipped-conflict') run.log.skippedConflict(job);
   else if (repeat && job.original.replays > 0) run.log.skippedReplay(job, 'done');
   run.claims.receipt.mark(claim.slot, 'done', isCommitted);
   if (!repeat) run.runtime.outage.succeeded();
-  if (leads && !(await leave(job, leads, true))) return handBack(run, job, 'held');
-  return settled(job, repeat ? 'duplicate' : 'done');
+  const outcome = repeat ? 'duplicate' : 'done';
+  if (!leads) return settled(job, outcome);
+  return leave(job, leads, true).then((hasLeft) => (hasLeft ? settled(job, outcome) : handBack(run, job, 'held')));
 }
 
 /** Lets the records behind a settled one go on. False if another invocation has changed the line. */

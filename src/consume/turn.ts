@@ -2,9 +2,9 @@
 import type { Claim } from '../ports/claim-store.ts';
 import { sleep } from '../ports/clock.ts';
 import type { LineHandle } from '../waiting/line.ts';
-import { admit, refusalOf } from './admission/admit.ts';
+import { admit, refusalOf, type Refusal } from './admission/admit.ts';
 import type { Turn } from './admission/scheduler.ts';
-import { clear } from './clearance.ts';
+import { clear, clearedAtOnce } from './clearance.ts';
 import { attempt } from './execute/attempt.ts';
 import { ignore } from './ignore.ts';
 import type { Ending } from './execute/failure.ts';
@@ -26,7 +26,8 @@ export async function takeTurn(run: Run, job: Job, alone: boolean): Promise<Turn
     // guard: stopped-line
     if (job.from?.line.isStopped && !job.claim) return await stay(run, job, job.from.line);
     if (alone) return await takeTurnAlone(run, job);
-    return await (run.spans?.around(job, () => proceed(run, job, false)) ?? proceed(run, job, false));
+    const turn = traced(run, job, false);
+    return turn instanceof Promise ? await turn : turn;
   } catch (error) {
     run.log.unavailable('DynamoDB', error);
     return handBack(run, job, 'unavailable');
@@ -41,11 +42,11 @@ async function stay({ consumer }: Run, job: Job, line: LineHandle): Promise<Turn
 
 /** After a crash, runs the record with no other handler beside it, so that a second crash can only be its fault. */
 async function takeTurnAlone(run: Run, job: Job): Promise<Turn> {
-  const { runtime, claims, spans } = run;
+  const { runtime, claims } = run;
   // Save first: if this record kills the process, the records that have finished must not run again.
   if (!(await claims.receipt.save())) return handBack(run, job, 'unavailable');
   for (;;) {
-    const turn = await (spans?.around(job, () => proceed(run, job, true)) ?? proceed(run, job, true));
+    const turn = await traced(run, job, true);
     if (typeof turn === 'string') {
       // Save again: if a later record kills the process, the crash must not count against this one.
       await claims.receipt.save();
@@ -55,16 +56,26 @@ async function takeTurnAlone(run: Run, job: Job): Promise<Turn> {
   }
 }
 
-async function proceed(run: Run, job: Job, alone: boolean): Promise<Turn> {
+function traced(run: Run, job: Job, alone: boolean): Turn | Promise<Turn> {
+  return run.spans?.around(job, async () => proceed(run, job, alone)) ?? proceed(run, job, alone);
+}
+
+// From here to the handler, a step makes a promise only if it has to wait. Each costs a twentieth of a record's time.
+function proceed(run: Run, job: Job, alone: boolean): Turn | Promise<Turn> {
   const { claimant, work } = job;
   if (job.isIgnored) return ignore(run, job, alone);
   const { ending } = job;
   job.ending = undefined;
   if (ending) return endTurn(run, job, job.claim!, ending);
   if (!claimant || !work) return handBack(run, job, 'unavailable');
-  const ended = job.claim ? undefined : await clear(run, job, claimant, alone);
-  const { claim } = job;
-  if (!claim) return ended!;
+  job.claim ??= clearedAtOnce(run, job);
+  if (job.claim) return actOn(run, job, job.claim, work, alone);
+  return clear(run, job, claimant, alone).then((ended) =>
+    job.claim ? actOn(run, job, job.claim, work, alone) : ended!,
+  );
+}
+
+function actOn(run: Run, job: Job, claim: Claim, work: Handler | Fault, alone: boolean): Turn | Promise<Turn> {
   if (typeof work !== 'function') return deadLetter(run, job, claim, work);
   if (job.from?.givenUp) {
     const error = `Given up by an operator after ${job.from.givenUp.error}`;
@@ -77,11 +88,17 @@ async function proceed(run: Run, job: Job, alone: boolean): Promise<Turn> {
   return deadLetter(run, job, claim, { reason: 'crashed', error, logged: error, attempts: claim.crashes });
 }
 
-async function handle(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean): Promise<Turn> {
-  // The rate limit counts a batch's calls, and not its records.
-  const isBatched = run.consumer.handleBatch !== undefined && job.message !== undefined;
-  const admission = isBatched ? refusalOf(run, job.record) : admit(run, job.record);
-  const refusal = admission instanceof Promise ? await admission : admission;
+/** The rate limit counts a batch's calls, and not its records. */
+const isBatched = ({ consumer }: Run, job: Job): boolean => consumer.handleBatch !== undefined && job.message !== undefined;
+
+function handle(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean): Turn | Promise<Turn> {
+  const admission = isBatched(run, job) ? refusalOf(run, job.record) : admit(run, job.record);
+  return admission instanceof Promise
+    ? admission.then((refusal) => start(run, job, claim, call, alone, refusal))
+    : start(run, job, claim, call, alone, admission);
+}
+
+function start(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean, refusal: Refusal | undefined): Turn | Promise<Turn> {
   // The partition is paused. The scheduler runs other partitions' records until the pause is over.
   if (typeof refusal === 'object') return refusal;
   if (refusal && !job.fault) return handBack(run, job, refusal);
@@ -92,10 +109,9 @@ async function handle(run: Run, job: Job, claim: Claim, call: Handler, alone: bo
     job.fault = undefined;
     job.attempt++;
   }
-  if (!isBatched) return endTurn(run, job, claim, await attempt(run, job, claim, call));
+  if (!isBatched(run, job)) return attempt(run, job, claim, call).then((ending) => endTurn(run, job, claim, ending));
   if (!alone) return 'gathered';
-  await new Halving(run, [job], () => true).run();
-  return isSettled(job) ? 'settled' : { waitMs: 0 };
+  return new Halving(run, [job], () => true).run().then(() => (isSettled(job) ? 'settled' : { waitMs: 0 }));
 }
 
 function endTurn(run: Run, job: Job, claim: Claim, ending: Ending): Turn | Promise<Turn> {

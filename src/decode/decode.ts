@@ -245,7 +245,7 @@ function thrownBy(culprit: string, reason: Rejection['reason'], error: unknown):
 export function recordInfo(record: LogRecord, fields?: Fields): RecordInfo {
   // No prototype, so that `__proto__` and `constructor` are names like any other.
   const headers = Object.create(null) as Record<string, Buffer>;
-  for (const [name, value] of Object.entries(fields?.headers ?? {})) {
+  for (const [name, value] of fields?.headers ? Object.entries(fields.headers) : []) {
     headers[name] = Buffer.from(
       value === null ? '' : typeof value === 'object' ? (stringifyAsSent(value) ?? '') : `${value as string}`,
     );

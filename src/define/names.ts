@@ -75,7 +75,8 @@ export function laneTopicsOf(topics: readonly TopicName[]): string[] {
 
 /** The lane that a record came by. Only the end of the name counts, as a mirror may add a prefix. */
 export function laneOf(topic: TopicName, recordTopic: string): Lane {
-  return lanesOf(topic).find((lane) => recordTopic.endsWith(laneTopic(topic, lane))) ?? 'normal';
+  if (!topic.lanes) return 'normal';
+  return PRIORITIES.find((lane) => recordTopic.endsWith(laneTopic(topic, lane))) ?? 'normal';
 }
 
 /** Most urgent first. An archive has no retry topic. */

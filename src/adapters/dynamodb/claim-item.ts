@@ -68,12 +68,13 @@ export function claimFromItem(item: Item): Claim {
   };
 }
 
-/** The caller must have checked `table`, which is the only text that is not sent as a parameter. */
-export function insertStatement(table: string, claim: Claim): BatchStatementRequest {
-  const item = claimToItem(claim);
-  const placeholders = Object.keys(item).map((name) => `'${name}':?`);
-  return {
-    Statement: `INSERT INTO "${table}" VALUE {${placeholders.join()}}`,
-    Parameters: Object.values(item),
+/** Makes a table's inserts. The caller must have checked `table`, the only text that is not sent as a parameter. */
+export function insertStatements(table: string): (claim: Claim) => BatchStatementRequest {
+  const start = `INSERT INTO "${table}" VALUE {'pk':?,'v':?,'holder':?,'expiresAt':?,'detail':?`;
+  const [open, finished] = [`${start}}`, `${start},'done':?}`];
+  return (claim) => {
+    const { pk, v, holder, expiresAt, detail, done } = claimToItem(claim);
+    const Parameters = [pk!, v!, holder!, expiresAt!, detail!];
+    return done ? { Statement: finished, Parameters: [...Parameters, done] } : { Statement: open, Parameters };
   };
 }

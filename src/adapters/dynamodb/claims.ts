@@ -18,7 +18,7 @@ import {
   claimKey,
   claimToItem,
   holderValue,
-  insertStatement,
+  insertStatements,
   whileHeld,
 } from './claim-item.ts';
 import type { DynamoClient } from './client.ts';
@@ -83,6 +83,7 @@ export function dynamoClaims(client: DynamoClient, table: string, outbox?: strin
   }
 
   const requests = new Requests(client);
+  const insertStatement = insertStatements(table);
   let lastInsertsBegan: Promise<void> = Promise.resolve();
 
   function putIf(input: Omit<PutItemInput, 'TableName'>): Promise<boolean> {
@@ -93,7 +94,7 @@ export function dynamoClaims(client: DynamoClient, table: string, outbox?: strin
     // Start one request per turn of the event loop. Otherwise the client serializes and signs them all before it
     // sends the first.
     await (lastInsertsBegan = lastInsertsBegan.then(() => nextTurn()));
-    const Statements = claims.map((claim) => insertStatement(table, claim));
+    const Statements = claims.map(insertStatement);
     const { Responses = [] } = await requests.send('BatchExecuteStatement', { Statements });
     // Responses are matched to claims by position, so a short reply cannot be used at all.
     if (Responses.length === claims.length) return Responses;

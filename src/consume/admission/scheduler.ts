@@ -48,7 +48,7 @@ class Fifo<T> {
  * Nothing else limits concurrency.
  */
 export class Scheduler<T extends Task> {
-  readonly #nodes = new Map<T, Node<T>>();
+  readonly #nodes: readonly Node<T>[];
   /** Two for each rank: the tasks that have begun, and then the new ones. */
   readonly #ready = Array.from({ length: 6 }, () => new Fifo<Node<T>>());
   readonly #clock: Clock;
@@ -65,7 +65,7 @@ export class Scheduler<T extends Task> {
     this.#clock = clock;
     // Edges only ever point forward in the batch, so there is no cycle to wait in.
     const lastIn = new Map<string, Node<T>>();
-    for (const task of tasks) {
+    this.#nodes = tasks.map((task) => {
       const node: Node<T> = { task, rank: task.rank, waitingFor: 0, followers: [] };
       for (const queue of task.queues) {
         const previous = lastIn.get(queue);
@@ -73,19 +73,19 @@ export class Scheduler<T extends Task> {
         if (previous) node.waitingFor++;
         lastIn.set(queue, node);
       }
-      this.#nodes.set(task, node);
-    }
+      return node;
+    });
     // An urgent task cannot overtake its predecessors, so it lifts them.
-    for (const node of [...this.#nodes.values()].reverse()) {
+    for (const node of this.#nodes.toReversed()) {
       for (const follower of node.followers) node.rank = Math.min(node.rank, follower.rank);
       if (node.rank === URGENT) this.#unsettledUrgent++;
     }
-    for (const node of this.#nodes.values()) if (node.waitingFor === 0) this.#makeReady(node);
+    for (const node of this.#nodes) if (node.waitingFor === 0) this.#makeReady(node);
   }
 
   /** The tasks by their lifted rank, and in batch order within a rank. */
   byUrgency(): T[] {
-    return [...this.#nodes.values()].sort((a, b) => a.rank - b.rank).map((node) => node.task);
+    return this.#nodes.toSorted((a, b) => a.rank - b.rank).map((node) => node.task);
   }
 
   /** Ends when no turn is in progress and none can start, even if a turn has thrown: none is left running. */

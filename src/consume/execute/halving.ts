@@ -1,4 +1,5 @@
 import { admit, type Refusal } from '../admission/admit.ts';
+import type { Turn } from '../admission/scheduler.ts';
 import type { Job } from '../job.ts';
 import { isSettled, succeed } from '../outcomes.ts';
 import type { Run } from '../run.ts';
@@ -86,7 +87,10 @@ export class Halving {
         // A conflict ahead of it could not be dead-lettered. Settling this one would move their line past both.
         // guard: conflict-stops-key
         if (this.#run.inbox && job.queues.some((queue) => this.#stopped.has(queue))) this.#stop(job);
-        else await this.#succeed(job);
+        else {
+          const turn = succeed(this.#run, job, job.claim!, false);
+          if (turn !== 'settled') await this.#stopUnlessSettled(job, turn);
+        }
       }
       for (const [job, thrown] of ending.failures) this.#fail(job, thrown);
       return undefined;
@@ -120,8 +124,8 @@ export class Halving {
     this.#hasEnded = true;
   }
 
-  async #succeed(job: Job): Promise<void> {
-    const turn = await succeed(this.#run, job, job.claim!, false).catch((error: unknown) => {
+  async #stopUnlessSettled(job: Job, ending: Turn | Promise<Turn>): Promise<void> {
+    const turn = await Promise.resolve(ending).catch((error: unknown) => {
       this.#run.log.unavailable('DynamoDB', error);
     });
     if (turn === 'settled') return;
@@ -143,7 +147,7 @@ export class Halving {
     const stopped = new Set<string>();
     return jobs.filter((job) => {
       if (isSettled(job) || job.ending) return false;
-      if (!job.queues.some((queue) => this.#stopped.has(queue) || stopped.has(queue))) return true;
+      if (this.#stopped.size === 0 || !job.queues.some((queue) => this.#stopped.has(queue) || stopped.has(queue))) return true;
       for (const queue of job.queues) stopped.add(queue);
       return false;
     });
