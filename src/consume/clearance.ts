@@ -18,7 +18,10 @@ import type { Run } from './run.ts';
 const JOIN_TRIES = 3;
 
 /** The usual case, which takes no request and no wait: the record's claim, if it is won and no line is in the way. */
-export function clearedAtOnce({ claims, lines, legacyRetries }: Run, { claimant, original }: Job): Claim | undefined {
+export function clearedAtOnce(
+  { claims, lines, legacyRetries }: Run,
+  { claimant, original }: Job,
+): Claim | undefined {
   return lines.isEmpty && !legacyRetries && original.replays === 0 ? claims.wonBy(claimant!) : undefined;
 }
 

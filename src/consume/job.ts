@@ -92,7 +92,8 @@ export async function toJobs(run: Run, arrivals: readonly Arrival[]): Promise<Jo
     return toJob(consumer, arrival, decoded, claimant, work);
   });
   const conflicts = jobs.filter(
-    ({ claimant, original, from, work }) => original.wasConflict && claimant && !from && typeof work === 'function',
+    ({ claimant, original, from, work }) =>
+      original.wasConflict && claimant && !from && typeof work === 'function',
   );
   await Promise.all(
     conflicts.map(async (job) => {

@@ -45,7 +45,9 @@ export function succeed(run: Run, job: Job, claim: Claim, isCommitted: boolean):
   if (!repeat) run.runtime.outage.succeeded();
   const outcome = repeat ? 'duplicate' : 'done';
   if (!leads) return settled(job, outcome);
-  return leave(job, leads, true).then((hasLeft) => (hasLeft ? settled(job, outcome) : handBack(run, job, 'held')));
+  return leave(job, leads, true).then((hasLeft) =>
+    hasLeft ? settled(job, outcome) : handBack(run, job, 'held'),
+  );
 }
 
 /** Lets the records behind a settled one go on. False if another invocation has changed the line. */

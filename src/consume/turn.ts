@@ -75,7 +75,13 @@ function proceed(run: Run, job: Job, alone: boolean): Turn | Promise<Turn> {
   );
 }
 
-function actOn(run: Run, job: Job, claim: Claim, work: Handler | Fault, alone: boolean): Turn | Promise<Turn> {
+function actOn(
+  run: Run,
+  job: Job,
+  claim: Claim,
+  work: Handler | Fault,
+  alone: boolean,
+): Turn | Promise<Turn> {
   if (typeof work !== 'function') return deadLetter(run, job, claim, work);
   if (job.from?.givenUp) {
     const error = `Given up by an operator after ${job.from.givenUp.error}`;
@@ -89,7 +95,8 @@ function actOn(run: Run, job: Job, claim: Claim, work: Handler | Fault, alone: b
 }
 
 /** The rate limit counts a batch's calls, and not its records. */
-const isBatched = ({ consumer }: Run, job: Job): boolean => consumer.handleBatch !== undefined && job.message !== undefined;
+const isBatched = ({ consumer }: Run, job: Job): boolean =>
+  consumer.handleBatch !== undefined && job.message !== undefined;
 
 function handle(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean): Turn | Promise<Turn> {
   const admission = isBatched(run, job) ? refusalOf(run, job.record) : admit(run, job.record);
@@ -98,7 +105,14 @@ function handle(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean)
     : start(run, job, claim, call, alone, admission);
 }
 
-function start(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean, refusal: Refusal | undefined): Turn | Promise<Turn> {
+function start(
+  run: Run,
+  job: Job,
+  claim: Claim,
+  call: Handler,
+  alone: boolean,
+  refusal: Refusal | undefined,
+): Turn | Promise<Turn> {
   // The partition is paused. The scheduler runs other partitions' records until the pause is over.
   if (typeof refusal === 'object') return refusal;
   if (refusal && !job.fault) return handBack(run, job, refusal);
@@ -109,7 +123,8 @@ function start(run: Run, job: Job, claim: Claim, call: Handler, alone: boolean, 
     job.fault = undefined;
     job.attempt++;
   }
-  if (!isBatched(run, job)) return attempt(run, job, claim, call).then((ending) => endTurn(run, job, claim, ending));
+  if (!isBatched(run, job))
+    return attempt(run, job, claim, call).then((ending) => endTurn(run, job, claim, ending));
   if (!alone) return 'gathered';
   return new Halving(run, [job], () => true).run().then(() => (isSettled(job) ? 'settled' : { waitMs: 0 }));
 }

@@ -75,6 +75,8 @@ export function insertStatements(table: string): (claim: Claim) => BatchStatemen
   return (claim) => {
     const { pk, v, holder, expiresAt, detail, done } = claimToItem(claim);
     const Parameters = [pk!, v!, holder!, expiresAt!, detail!];
-    return done ? { Statement: finished, Parameters: [...Parameters, done] } : { Statement: open, Parameters };
+    return done
+      ? { Statement: finished, Parameters: [...Parameters, done] }
+      : { Statement: open, Parameters };
   };
 }

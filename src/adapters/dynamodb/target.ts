@@ -9,7 +9,11 @@ export interface Target {
 
 /** Those of the `aws` partition and GovCloud. The others have domains of their own. */
 const STANDARD_REGION = /^(us|us-gov|af|ap|ca|eu|il|me|mx|sa)-[a-z]+-\d+$/;
-const ENDPOINT_SWITCHES = ['AWS_USE_FIPS_ENDPOINT', 'AWS_USE_DUALSTACK_ENDPOINT', 'AWS_IGNORE_CONFIGURED_ENDPOINT_URLS'];
+const ENDPOINT_SWITCHES = [
+  'AWS_USE_FIPS_ENDPOINT',
+  'AWS_USE_DUALSTACK_ENDPOINT',
+  'AWS_IGNORE_CONFIGURED_ENDPOINT_URLS',
+];
 
 /** Lambda's variables say it all, which spares a cold start the SDK. Anywhere else the SDK knows where to look. */
 export async function findTarget(endpoint: string | undefined): Promise<Target> {

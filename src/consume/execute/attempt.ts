@@ -1,11 +1,12 @@
 import type { Logger } from '@aws-lambda-powertools/logger';
+import type { HandlerContext } from '../../define/consumer.ts';
 import type { Topic } from '../../define/topic.ts';
 import type { Claim } from '../../ports/claim-store.ts';
 import { idempotencyKeyOf, idsOf, type Handler, type Job } from '../job.ts';
 import type { Run } from '../run.ts';
-import { handlerContext } from './context.ts';
 import { Effects, send, tooLate, type Thrown } from './effects.ts';
 import { failed, faultOf, slowDown, type Ending } from './failure.ts';
+import { withLogger, withSignal } from './lazy-property.ts';
 import { OUTAGE, type RunInbox } from './run-inbox.ts';
 import { TimedCall } from './timed-call.ts';
 
@@ -80,15 +81,15 @@ async function callHandler(
     if (ended) throw tooLate('context.publish or context.transact');
     return (effects ??= new Effects(run, job, claim));
   };
-  const context = handlerContext(
-    {
-      tx,
-      attempt: job.attempt,
-      idempotencyKey: idempotencyKeyOf(job),
-      publish: (topic, payload, options) => ownEffects().publish(topic as Topic, payload, options),
-      transact: (items) => ownEffects().transact(items),
-    },
-    () => call.signal,
+  const fields: Omit<HandlerContext, 'signal' | 'logger'> & { tx: unknown } = {
+    tx,
+    attempt: job.attempt,
+    idempotencyKey: idempotencyKeyOf(job),
+    publish: (topic, payload, options) => ownEffects().publish(topic as Topic, payload, options),
+    transact: (items) => ownEffects().transact(items),
+  };
+  const context = withLogger(
+    withSignal(fields, () => call.signal),
     () => (logger ??= run.runtime.logger.createChild({ persistentKeys: idsOf(job) })),
   );
 

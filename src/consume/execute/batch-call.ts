@@ -5,6 +5,7 @@ import { freshMessage, idempotencyKeyOf, type Job } from '../job.ts';
 import type { Run } from '../run.ts';
 import { Effects, send, tooLate, type Thrown } from './effects.ts';
 import { failureOf, isTimeOut, readable, slowDown } from './failure.ts';
+import { withSignal } from './lazy-property.ts';
 import { OUTAGE, type RunInbox } from './run-inbox.ts';
 import { TimedCall } from './timed-call.ts';
 
@@ -95,11 +96,8 @@ async function callHandler(run: Run, jobs: readonly Job[], call: TimedCall, tx: 
     if (job) return job;
     throw new TypeError(`context.${name} takes one of the call's own messages first, and not a copy of it.`);
   };
-  const context: BatchContext & { tx: unknown } = {
+  const fields: Omit<BatchContext, 'signal'> & { tx: unknown } = {
     tx,
-    get signal() {
-      return call.signal;
-    },
     logger: runtime.logger,
     fail: (message, error) => void failures.set(jobOf('fail', message), readable(error)),
     publish(message, topic, payload, options) {
@@ -109,6 +107,7 @@ async function callHandler(run: Run, jobs: readonly Job[], call: TimedCall, tx: 
       return own.publish(topic as Topic, payload, options);
     },
   };
+  const context = withSignal(fields, () => call.signal);
 
   let failure: Thrown | undefined;
   try {

@@ -147,7 +147,11 @@ export class Halving {
     const stopped = new Set<string>();
     return jobs.filter((job) => {
       if (isSettled(job) || job.ending) return false;
-      if (this.#stopped.size === 0 || !job.queues.some((queue) => this.#stopped.has(queue) || stopped.has(queue))) return true;
+      if (
+        this.#stopped.size === 0 ||
+        !job.queues.some((queue) => this.#stopped.has(queue) || stopped.has(queue))
+      )
+        return true;
       for (const queue of job.queues) stopped.add(queue);
       return false;
     });
