@@ -15,8 +15,8 @@ export const noBusyLoop: Rule = (ledger) => {
   };
 };
 
-/** Any stretch of time has its share of the calls, and a second's worth more at most. */
-export const withinRateLimit: Rule = ({ scenario: { rateLimit, handler } }) => {
+/** Any stretch of time has its share of the calls, and at most that of a second and the clocks' difference more. */
+export const withinRateLimit: Rule = ({ scenario: { rateLimit, handler, skewMs } }) => {
   const times: number[] = [];
   const bulks = new Set<number>();
   return (entry) => {
@@ -26,7 +26,7 @@ export const withinRateLimit: Rule = ({ scenario: { rateLimit, handler } }) => {
     if (entry.bulk) bulks.add(entry.bulk);
     for (const [index, time] of times.entries()) {
       const [since, ms] = [times.length - index, entry.time - time];
-      if (since > rateLimit * (ms / 1_000 + 1))
+      if (since > (rateLimit * (ms + 1_000 + 2 * skewMs)) / 1_000)
         throw new Broken('rate limit', `${since + 1} calls start within ${ms} ms`);
     }
     times.push(entry.time);
