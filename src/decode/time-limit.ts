@@ -1,5 +1,5 @@
 import { realTimer, type Cancel, type Clock } from '../ports/clock.ts';
-import { isDeepStrictEqual } from 'node:util';
+import { util } from '../builtins.ts';
 import type { Topic } from '../define/topic.ts';
 import { DECODE_TIMEOUT_MS } from '../define/timing.ts';
 import { isUnavailable, UnavailableError } from '../errors.ts';
@@ -132,7 +132,8 @@ export class DecodeTimeLimit {
       else {
         const call = batch.calls.get(callKey(record, step));
         // Compare the whole record, because a corrected replay has the same position as its original.
-        if (call?.topic !== topic || call.wasUnavailable || !isDeepStrictEqual(call.record, record)) continue;
+        if (call?.topic !== topic || call.wasUnavailable || !util().isDeepStrictEqual(call.record, record))
+          continue;
         this.#resumed.add(batch);
         return call;
       }
@@ -235,7 +236,7 @@ const countAhead = ({ serial }: Call): number => [...unfinished].filter((other) 
 function copyOf(value: unknown): unknown {
   try {
     const copy = structuredClone(value);
-    return isDeepStrictEqual(copy, value) ? copy : value;
+    return util().isDeepStrictEqual(copy, value) ? copy : value;
   } catch {
     return value;
   }

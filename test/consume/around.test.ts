@@ -60,3 +60,18 @@ test('anything but a list of functions is refused', async () => {
     'around is a function. Pass a list',
   );
 });
+
+test("a spread copy of the context has the call's signal and logger", async () => {
+  const isSame: boolean[] = [];
+  await run({
+    handle(_, context) {
+      const copy = { ...context };
+      isSame.push(
+        copy.signal instanceof AbortSignal,
+        copy.signal === context.signal,
+        copy.logger === context.logger,
+      );
+    },
+  });
+  expect(isSame).toEqual([true, true, true]);
+});

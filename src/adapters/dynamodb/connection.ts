@@ -1,6 +1,7 @@
 import type { Agent, RequestOptions } from 'node:http';
 import { urlToHttpOptions } from 'node:url';
 import aws4 from 'aws4';
+import { http, https } from '../../builtins.ts';
 import type { Operation } from './operations.ts';
 import type { Target } from './target.ts';
 import type { Reply } from './wire.ts';
@@ -21,8 +22,7 @@ export class Connection {
   constructor(target: Target, timeoutMs: number) {
     this.#target = target;
     this.#timeoutMs = timeoutMs;
-    // An `import` of node:http evaluates its WebSocket getters, and so loads all of undici.
-    this.#http = process.getBuiltinModule(target.url.protocol === 'https:' ? 'node:https' : 'node:http');
+    this.#http = target.url.protocol === 'https:' ? https() : http();
     this.#agent = new this.#http.Agent(POOL);
     const { hostname, port, path } = urlToHttpOptions(target.url);
     this.#address = { hostname, port, path, method: 'POST', agent: this.#agent };

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { connect, isIP, type Socket } from 'node:net';
-import { connect as connectTls, TLSSocket } from 'node:tls';
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
+import * as builtins from '../../builtins.ts';
 import type { CredentialCache } from './credentials.ts';
 import { assertAccepted, KafkaError, causeText, UNSUPPORTED } from './errors.ts';
 import { call, isRefusedLogin, openWire, type ApiVersions, type Call, type Wire } from './kafkajs.ts';
@@ -108,8 +109,9 @@ export class Connection {
 
     this.#stage = 'the broker to accept it';
     const { host, port } = this.#address;
+    const { connect, isIP } = builtins.net();
     const socket = tls
-      ? connectTls({ host, port, secureContext: tls, servername: isIP(host) ? undefined : host })
+      ? builtins.tls().connect({ host, port, secureContext: tls, servername: isIP(host) ? undefined : host })
       : connect({ host, port });
     this.#adopt(socket);
     await this.#within(requestTimeoutMs, once(socket, 'connect'));
@@ -147,7 +149,7 @@ export class Connection {
     // alive.
     socket.setNoDelay(true).unref();
     socket.on('error', (error: NodeJS.ErrnoException) => {
-      const untrusted = socket instanceof TLSSocket && Boolean(socket.authorizationError);
+      const untrusted = Boolean((socket as Partial<TLSSocket>).authorizationError);
       this.#fail(error, untrusted || error.code?.startsWith('ERR_SSL_'));
     });
     socket.on('end', () => this.close(`was ended by the broker while waiting for ${this.#stage}`));

@@ -1,4 +1,5 @@
-import { createSecureContext, type SecureContext, type SecureContextOptions } from 'node:tls';
+import type { SecureContext, SecureContextOptions } from 'node:tls';
+import { tls } from '../../builtins.ts';
 import { bearer } from './bearer.ts';
 import { KafkaError, causeText } from './errors.ts';
 import type { Sasl } from './kafkajs.ts';
@@ -48,11 +49,14 @@ async function loadCredentials(settings: KafkaSettings, signal: AbortSignal): Pr
 
   switch (auth.kind) {
     case 'tls':
-      return { tls: createSecureContext(trust) };
+      return { tls: tls().createSecureContext(trust) };
     case 'iam': {
       const { signIamToken } = await import('./iam-token.ts');
       const oauthBearerProvider = (): Promise<{ value: string }> => signIamToken(auth.region);
-      return { tls: createSecureContext(trust), sasl: { mechanism: 'oauthbearer', oauthBearerProvider } };
+      return {
+        tls: tls().createSecureContext(trust),
+        sasl: { mechanism: 'oauthbearer', oauthBearerProvider },
+      };
     }
     case 'plain':
     case 'scram-256':
@@ -60,7 +64,7 @@ async function loadCredentials(settings: KafkaSettings, signal: AbortSignal): Pr
       const secret = await readSecret(auth.secret);
       const login = { username: secret.required('username'), password: secret.required('password') };
       return {
-        tls: createSecureContext(trust),
+        tls: tls().createSecureContext(trust),
         sasl: { mechanism: MECHANISMS[auth.kind], ...login } as Sasl,
       };
     }
@@ -72,31 +76,31 @@ async function loadCredentials(settings: KafkaSettings, signal: AbortSignal): Pr
         ...(logicalCluster && { logicalCluster }),
         ...(identityPoolId && { identityPoolId }),
       };
-      return { tls: createSecureContext(trust), ...bearer(token, extensions) };
+      return { tls: tls().createSecureContext(trust), ...bearer(token, extensions) };
     }
     case 'iam-oauthbearer': {
       const { fetchWebIdentityToken } = await import('./web-identity.ts');
       return {
-        tls: createSecureContext(trust),
+        tls: tls().createSecureContext(trust),
         ...bearer(await fetchWebIdentityToken(auth.audience, region, signal)),
       };
     }
     case 'mtls': {
       const secret = await readSecret(auth.secret);
-      const tls = clientCertificate(auth.secret, {
+      const context = clientCertificate(auth.secret, {
         ...trust,
         cert: restorePem(secret.required('certificate')),
         key: restorePem(secret.required('privateKey')),
         passphrase: secret.optional('privateKeyPassword'),
       });
-      return { tls };
+      return { tls: context };
     }
   }
 }
 
 function clientCertificate(secretId: string, options: SecureContextOptions): SecureContext {
   try {
-    return createSecureContext(options);
+    return tls().createSecureContext(options);
   } catch (cause) {
     throw new KafkaError(
       `secret "${secretId}" holds no usable client certificate (${causeText(cause)}). Check that ` +

@@ -1,4 +1,4 @@
-import { isIPv4 } from 'node:net';
+import { net } from '../../builtins.ts';
 import {
   AUTH_METHODS,
   METHODS_WITH_SECRET,
@@ -66,7 +66,9 @@ function parseBrokers(source: string, list: string | undefined): Address[] {
 }
 
 function isLoopback({ host }: Address): boolean {
-  return host.toLowerCase() === 'localhost' || host === '::1' || (isIPv4(host) && host.startsWith('127.'));
+  return (
+    host.toLowerCase() === 'localhost' || host === '::1' || (net().isIPv4(host) && host.startsWith('127.'))
+  );
 }
 
 function parseAuth(kind: string, env: Environment): KafkaAuth {
