@@ -11,6 +11,7 @@ import type { Outbox } from '../ports/outbox.ts';
 import type { Quotas } from '../ports/quotas.ts';
 import type { Reporter } from '../ports/reporter.ts';
 import { DeadLetters } from '../dead-letters/writer.ts';
+import { Suspects } from '../inbox/suspects.ts';
 import type { WaitingStore } from '../ports/waiting.ts';
 import { Directory } from '../waiting/directory.ts';
 import { Outage } from './admission/outage.ts';
@@ -52,6 +53,7 @@ export interface Runtime extends Adapters {
   readonly rateLimit: RateLimit;
   readonly outage: Outage;
   readonly redeliveries: Redeliveries;
+  readonly suspects: Suspects;
   readonly directory: Directory;
   readonly abortFilter: AbortFilter | undefined;
   /** After a batch that was handed back or mostly duplicates; and at first, as a process may replace a dead one. */
@@ -76,6 +78,7 @@ export function newRuntime(
     outage: new Outage(),
     directory: new Directory(adapters.waiting, clock, group),
     redeliveries: new Redeliveries(),
+    suspects: new Suspects(),
     abortFilter: aborts && new AbortFilter({ ...aborts, transactional, clock, logger }),
     expectsRedelivery: true,
     removeExpiredAt: -Infinity,

@@ -1,14 +1,16 @@
 // What PostgreSQL's error codes mean for a record. See "PostgreSQL Error Codes" in its manual.
 import { Backpressure, isBackpressure, UnavailableError } from '../errors.ts';
+import { LostConnectionError } from '../inbox/suspects.ts';
 
 /** A serialization failure, or a deadlock. P2034 is Prisma's code for both. */
 const LOST_RACE = /^(40001|40P01|P2034)$/;
 /**
- * A lost connection, a full disk, too many connections, a shutdown, an I/O error, or a server that a failover has made
- * read-only. Not 08P01, which a query with too few parameters also gets. Prisma's codes are for a server that is
- * out of reach, or has closed the connection.
+ * A lost connection, or a shutdown. Not 08P01, which a query with too few parameters also gets. Prisma's codes are
+ * for a server that is out of reach, or has closed the connection.
  */
-const OUTAGE = /^(0800.|53100|53300|57P0.|58...|25006|P1001|P1002|P1017)$/;
+const DISCONNECTED = /^(0800.|57P0.|P1001|P1002|P1017)$/;
+/** A full disk, too many connections, an I/O error, or a server that a failover has made read-only. */
+const SERVER_FAULT = /^(53100|53300|58...|25006)$/;
 export const TOO_MANY_CONNECTIONS = '53300';
 export const UNDEFINED_TABLE = '42P01';
 /** Of each statement after a failed one. */
@@ -38,7 +40,8 @@ export function codesOf(error: unknown): string[] {
   return codes.filter((code) => typeof code === 'string');
 }
 
-export const isOutage = (error: unknown): boolean => codesOf(error).some((code) => OUTAGE.test(code));
+export const isOutage = (error: unknown): boolean =>
+  codesOf(error).some((code) => DISCONNECTED.test(code) || SERVER_FAULT.test(code));
 
 /** Of a statement of millrace's, or a commit: the server and the tool refuse with a code, whereas a socket has none. */
 export const isLostConnection = (error: unknown): boolean =>
@@ -50,8 +53,15 @@ export const isAbandoned = (error: unknown): boolean =>
 
 export const isLostRace = (error: unknown): boolean => codesOf(error).some((code) => LOST_RACE.test(code));
 
-export const unavailable = (cause: unknown): UnavailableError =>
-  new UnavailableError('PostgreSQL is not available.', { cause });
+const UNAVAILABLE = 'PostgreSQL is not available.';
+
+export const unavailable = (cause: unknown): UnavailableError => new UnavailableError(UNAVAILABLE, { cause });
+
+/** For an open transaction whose connection no longer answers. */
+export const lostConnection = (cause: unknown): UnavailableError =>
+  codesOf(cause).some((code) => SERVER_FAULT.test(code))
+    ? unavailable(cause)
+    : new LostConnectionError(UNAVAILABLE, { cause });
 
 /** The error as the inbox's port states it. */
 export function classify(error: unknown): unknown {

@@ -9,6 +9,7 @@ import {
   isAborted,
   isLostRace,
   isOutage,
+  lostConnection,
   swallowed,
   TOO_MANY_CONNECTIONS,
   unavailable,
@@ -162,16 +163,16 @@ async function runIn<Result>(
     }
     // The handler may have caught the statement's error, and thrown its own.
     const cause = isOutage(lastError) || isLostRace(lastError) ? lastError : error;
-    const isAlive =
-      !isOutage(cause) &&
-      (await client.query('ROLLBACK').then(
-        () => true,
-        () => false,
-      ));
-    if (isAlive) connection.release();
+    const isAlive = await client.query('ROLLBACK').then(
+      () => true,
+      () => false,
+    );
+    // After a failover, only a new connection reaches the new server.
+    if (isAlive && !isOutage(cause)) connection.release();
     else connection.destroy();
     if (signal.aborted) throw signal.reason;
-    if (!isAlive) throw unavailable(cause);
+    if (!isAlive) throw lostConnection(cause);
+    if (isOutage(cause)) throw unavailable(cause);
     throw isAborted(cause) ? swallowed(lastError) : cause;
   }
 }

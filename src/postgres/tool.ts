@@ -1,6 +1,6 @@
 // Transactions that a tool of the user's opens and commits, such as Prisma.
 import { serverTimeouts, type Driver, type Query } from './driver.ts';
-import { isAborted, isLostConnection, swallowed, unavailable } from './errors.ts';
+import { isAborted, isLostConnection, lostConnection, swallowed } from './errors.ts';
 
 /**
  * Opens a transaction, calls `work` in it, and commits if that resolves. `work` takes what the handler is to get as
@@ -36,14 +36,14 @@ export function toolDriver<Tx>(transactor: Transactor<Tx>, concurrency: number):
           ending = { error: isAborted(error) ? swallowed(error) : error };
           // The handler's error does not tell: it may be its own, or from some other connection.
           if (!signal.aborted && (await query('SELECT 1', []).then(() => false, isLostConnection)))
-            ending = { error: unavailable(error) };
+            ending = { error: lostConnection(error) };
           throw error;
         }
       };
       await transactor(inTransaction, { timeoutMs }).catch((error: unknown) => {
         // A tool may wrap the handler's error, which would hide a PermanentError.
         if (ending && 'error' in ending) throw ending.error;
-        throw ending && isLostConnection(error) ? unavailable(error) : error;
+        throw ending && isLostConnection(error) ? lostConnection(error) : error;
       });
       if (!ending) throw new Error('The transaction function ended before work did. Return its promise.');
       if ('error' in ending) throw ending.error;

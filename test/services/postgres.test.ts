@@ -1,8 +1,8 @@
 import { defineConsumer, PermanentError, type Consumer } from 'millrace';
-import { postgres, schema } from 'millrace/postgres';
+import { postgres, schema, type Tx } from 'millrace/postgres';
 import { createRig } from 'millrace/testing';
 import pg from 'pg';
-import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
 import type { PostgresServer } from '../../src/local/services/index.ts';
 import { Proxy } from '../../verify/chaos/proxy.ts';
 import { scratchPostgres } from '../../verify/support/postgres.ts';
@@ -205,6 +205,64 @@ describeWithPostgres('a transaction on a real server', () => {
     await pay(rig, 'a');
     await rig.advance('5s');
     expect(story(rig, consumer)).toEqual(['a:dead-lettered:failed']);
+  });
+
+  describe('a statement that kills its connection', () => {
+    const KILL = 'SELECT pg_terminate_backend(pg_backend_pid())';
+    const KILL_AT_COMMIT = `DECLARE held CURSOR WITH HOLD FOR ${KILL}`;
+    const throughTool = (pool: pg.Pool) =>
+      postgres<Tx>(async (work) => {
+        const client = (await pool.connect()).on('error', () => {});
+        try {
+          await client.query('BEGIN');
+          await work(client as Tx, async (text, values) => (await client.query(text, values)).rows);
+          await client.query('COMMIT');
+        } finally {
+          client.release(true);
+        }
+      });
+
+    it.each([
+      ['in a handler', 'handle', postgres, KILL, UNFORGIVING],
+      ['at the commit', 'handle', postgres, KILL_AT_COMMIT, UNFORGIVING],
+      ['through a tool', 'handle', throughTool, KILL, UNFORGIVING],
+      ['in a batch', 'handleBatch', postgres, KILL, UNFORGIVING],
+      ['with the default patience', 'handle', postgres, KILL, {}],
+    ] as const)('fails only its own record, %s', async (_, kind, on, statement, options) => {
+      async function handle(message: Parameters<typeof book>[1], { tx }: { tx: Tx }) {
+        await book(tx, message);
+        if (message.bizId.startsWith('bad')) await tx.query(statement);
+      }
+      async function handleBatch(messages: Parameters<typeof book>[1][], context: { tx: Tx }) {
+        for (const message of messages) await handle(message, context);
+      }
+      const consumer = defineConsumer({
+        ...LEDGER,
+        ...options,
+        transaction: (on as typeof throughTool)(newPool()),
+        [kind]: { handle, handleBatch }[kind],
+      } as never);
+      const rig = createRig({ consumers: [consumer] });
+      await pay(rig, 'a bad1 b bad2 c');
+      await rig.advance('2h');
+      expect((await booked(own)).sort()).toEqual(['a', 'b', 'c']);
+      const error = expect.stringMatching(/keeps losing its connection.*terminating connection/);
+      expect(await rig.deadLetters(consumer)).toMatchObject([{ error }, { error }]);
+    });
+
+    it.each([
+      ['four lost connections', KILL, 4],
+      ['a full disk', "DO $$ BEGIN RAISE SQLSTATE '53100'; END $$", 8],
+    ])('is not suspected for %s', async (_, statement, times) => {
+      const consumer = ledger(postgres(newPool()), {
+        ...UNFORGIVING,
+        handle: (message, { tx }) => (times-- > 0 ? tx.query(statement) : book(tx, message)),
+      });
+      const rig = createRig({ consumers: [consumer] });
+      await pay(rig, 'a');
+      await rig.advance('1h');
+      expect(await booked(own)).toEqual(['a']);
+    });
   });
 
   it('makes do with the connections that the server takes, and waits if that is none', async () => {

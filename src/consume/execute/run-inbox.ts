@@ -4,6 +4,7 @@ import { isSamePayload, isSameType } from '../../formats/fingerprint.ts';
 import { isBackpressure, isUnavailable } from '../../errors.ts';
 import { readInbox, withInbox } from '../../inbox/access.ts';
 import { enter } from '../../inbox/enter.ts';
+import { LostConnectionError } from '../../inbox/suspects.ts';
 import type { Inbox, InboxRow, InboxTransaction, Unsent } from '../../ports/commit.ts';
 import { originOf } from '../../define/message.ts';
 import { RefusalError } from '../../ports/log.ts';
@@ -37,6 +38,8 @@ export class RunInbox {
   readonly #sent = new Set<string>();
   /** The server may still be running such a record's last statement, and so keeps its row locked. */
   readonly #timedOut = new Set<Job>();
+  readonly #invocation = Symbol('invocation');
+  #calls = 0;
 
   constructor(inbox: Inbox) {
     this.#inbox = inbox;
@@ -51,6 +54,10 @@ export class RunInbox {
     const repeats = new Map<Job, Job['repeat']>();
     const unsent = new Map<string, readonly Unsent[]>();
     let phase = 'begin' as Phase;
+    /** Those for which the handler is called. */
+    let freshKeys: readonly string[] = [];
+    const number = ++this.#calls;
+    const beganAlone = run.running.size === jobs.length;
 
     const inTransaction = async (transaction: InboxTransaction): Promise<void> => {
       const handledAt = runtime.clock.now();
@@ -70,6 +77,8 @@ export class RunInbox {
 
       call.signal.throwIfAborted();
       phase = 'handler';
+      freshKeys = fresh.map(({ inboxId }) => inboxId!.key);
+      runtime.suspects.check(freshKeys, this.#invocation);
       const published = new Map<string, readonly Unsent[]>();
       for (const [job, messages] of await work(fresh, transaction))
         if (messages.length > 0) published.set(job.inboxId!.key, await Promise.all(messages));
@@ -91,9 +100,13 @@ export class RunInbox {
       );
     });
     call.end();
+    // Beside other calls, it may have been their victim. Each outage lowers the concurrency, so it soon runs alone.
+    if (failure?.thrown instanceof LostConnectionError && beganAlone && number === this.#calls)
+      runtime.suspects.add(freshKeys, failure.thrown);
     if (failure) return this.#judge(run, jobs, failure, phase, call);
 
     for (const job of jobs) {
+      runtime.suspects.clear(job.inboxId!.key);
       job.repeat = this.#committed.has(job) ? undefined : repeats.get(job);
       if (!job.repeat) this.#committed.add(job);
     }
