@@ -1,7 +1,7 @@
 import type { Topic } from '../define/topic.ts';
 import type { Header } from '../ports/log.ts';
 import { pooledUtf8 } from './pooled-utf8.ts';
-import { anyCase, withMember, type FormatRules, type Body, type Fields } from './format.ts';
+import { anyCase, withMember, type FormatRules, type Body, type Fields, type Written } from './format.ts';
 import { headerTexts, requireUtf8, springTypeOf } from './headers.ts';
 import { isObject, startsAsObject } from './json/read.ts';
 import { forBizId, forMsgType, Rejection } from '../rejection.ts';
@@ -40,6 +40,7 @@ export const envelopeFormat: FormatRules = {
 
   write({ msgId, traceId, bizId, appId, msgType = 'event', priority, timestamp, headers, body }, topic) {
     const asNumbers = topic.codes === 'numbers';
+    const isInHeaders = typeof body !== 'string' && topic.layout === 'headers';
     const envelope = {
       msgId,
       traceId,
@@ -49,10 +50,10 @@ export const envelopeFormat: FormatRules = {
       msgType: asNumbers ? codeOf(msgType, topic, 'msgTypes') : msgType,
       priority: asNumbers ? codeOf(priority, topic, 'priorities') : priority,
       timestamp,
+      headers: isInHeaders ? undefined : headers,
     };
-    if (typeof body !== 'string' && topic.layout === 'headers')
-      return { value: body, headers: Object.entries(envelope) };
-    return { value: pooledUtf8(withMember({ ...envelope, headers }, 'payload', writeWrapped(body))) };
+    if (isInHeaders) return { value: body, headers: Object.entries(envelope) as Written['headers'] };
+    return { value: pooledUtf8(withMember(envelope, 'payload', writeWrapped(body))) };
   },
 };
 

@@ -7,6 +7,7 @@ import { toUtf8 } from '../formats/built-in-codecs.ts';
 import type { Codec, CodecContext } from '../define/codec.ts';
 import { forType, noType } from '../decode/event-type.ts';
 import { typeNames } from '../define/types.ts';
+import type { Draft } from '../formats/format.ts';
 import { formats, payloadOf } from '../formats/formats.ts';
 import { decodeKey } from '../decode/key.ts';
 import { MAX_HEADERS } from '../define/message.ts';
@@ -223,8 +224,18 @@ async function encodeWith(codec: Codec, value: unknown, context: CodecContext): 
 /** `body` is JSON text, or a codec's bytes. */
 function assemble(topic: Topic, send: Send, body: string | Uint8Array): Outgoing {
   const { settings, fields, key, recordHeaders: headers, dueAt } = send;
-  const draft = {
-    ...fields,
+  const { msgId, traceId, bizId, appId, msgType, priority, timestamp, sentAt } = fields;
+  // Named one by one, as a spread with a further field is slow.
+  const draft: Draft = {
+    msgId,
+    traceId,
+    bizId,
+    appId,
+    msgType,
+    priority,
+    timestamp,
+    sentAt,
+    headers: fields.headers,
     body: typeof body === 'string' && topic.layout !== 'inline' ? toUtf8(body) : body,
   };
   const { value, headers: formatHeaders = [] } = formats[topic.format].write(draft, topic);
@@ -234,15 +245,16 @@ function assemble(topic: Topic, send: Send, body: string | Uint8Array): Outgoing
   if (Math.max(headers.length, Object.keys(fields.headers).length) > MAX_HEADERS)
     settings.refuse('headers', `A message has at most ${MAX_HEADERS}.`);
   const { partitioner } = topic;
-  const record = { key, value, headers, timestamp: dueAt, ...(partitioner !== 'java' && { partitioner }) };
+  const content = { key, value, headers, timestamp: dueAt };
+  const record = partitioner === 'java' ? content : { ...content, partitioner };
   checkDeliverable(topic.name, record);
   return {
-    id: fields.msgId,
+    id: msgId,
     dueAt,
-    topic: laneTopic(topic, fields.priority),
+    topic: laneTopic(topic, priority),
     record,
-    bizId: fields.bizId,
-    isDelayed: dueAt > fields.sentAt,
+    bizId,
+    isDelayed: dueAt > sentAt,
   };
 }
 

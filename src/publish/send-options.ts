@@ -9,7 +9,7 @@ import { pooledUtf8 } from '../formats/pooled-utf8.ts';
 import { readId } from '../formats/values.ts';
 import type { Header } from '../ports/log.ts';
 import { activeTraceContext } from '../telemetry.ts';
-import { messageId } from './message-id.ts';
+import { messageId, traceIdOf } from './message-id.ts';
 
 /** The options of one message, for `publish` and `outgoing`. */
 // oxlint-disable-next-line no-explicit-any -- Options that are built apart from a call must fit any topic.
@@ -82,24 +82,26 @@ export function readSend(topic: Topic, payload: unknown, options: SendOptions, n
   }
   if (payload === undefined) throw new DefinitionError(`publish to ${topic.name}: the payload is undefined.`);
 
-  const { textHeaders, recordHeaders } = readHeaders(settings, topic, options);
+  const recordHeaders: Header<Uint8Array>[] = [];
+  const headers = options.headers == null ? {} : readHeaders(settings, topic, options.headers, recordHeaders);
   // A malformed one is dropped, as the W3C asks: it often comes straight from a caller's request.
   const active = options.traceparent === undefined ? activeTraceContext() : undefined;
-  const trace = TRACEPARENT.exec(options.traceparent ?? active?.traceparent ?? '');
+  const traceparent = options.traceparent ?? active?.traceparent;
+  const trace = traceparent ? TRACEPARENT.exec(traceparent) : null;
   if (active?.tracestate) recordHeaders.push({ name: 'tracestate', value: pooledUtf8(active.tracestate) });
   if (trace) recordHeaders.push({ name: 'traceparent', value: pooledUtf8(trace.input) });
 
   const id = messageId();
   const fields = {
     msgId: id,
-    traceId: optionalId(settings, 'traceId', options.traceId) ?? trace?.[1] ?? id.replaceAll('-', ''),
+    traceId: optionalId(settings, 'traceId', options.traceId) ?? trace?.[1] ?? traceIdOf(id),
     bizId,
     appId: optionalId(settings, 'appId', options.appId),
     msgType: settings.optionalText('msgType', /\S/, "Pass a name, such as 'command'."),
     priority,
     timestamp: options.timestamp === undefined ? now : timeOf(settings, 'timestamp', options.timestamp, now),
     sentAt: now,
-    headers: Object.fromEntries(textHeaders),
+    headers,
   };
   const key =
     options.key == null || (topic.keyCodec && !(options.key instanceof Uint8Array))
@@ -137,17 +139,17 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return Object.assign(bytes.slice(), { toString: () => toExactText(bytes) ?? '' }) as Buffer;
 }
 
-/** Text headers go inside the Envelope's JSON if the topic has one. All others become Kafka record headers. */
+/** Returns those that go inside the Envelope's JSON, if the topic has one. Adds all others to `recordHeaders`. */
 function readHeaders(
   settings: Settings<SendOptions>,
   topic: Topic,
-  { headers }: SendOptions,
-): { textHeaders: [string, string][]; recordHeaders: Header<Uint8Array>[] } {
-  if (headers != null && !isObject(headers)) settings.refuse('headers', 'Pass an object.');
+  headers: NonNullable<SendOptions['headers']>,
+  recordHeaders: Header<Uint8Array>[],
+): Record<string, string> {
+  if (!isObject(headers)) settings.refuse('headers', 'Pass an object.');
   const valueHoldsHeaders = topic.format === 'envelope' && topic.layout !== 'headers';
   const textHeaders: [string, string][] = [];
-  const recordHeaders: Header<Uint8Array>[] = [];
-  for (const [name, given] of Object.entries(headers ?? {})) {
+  for (const [name, given] of Object.entries(headers)) {
     if (typeof given === 'string' && valueHoldsHeaders) {
       textHeaders.push([name, given]);
     } else {
@@ -155,7 +157,7 @@ function readHeaders(
       recordHeaders.push({ name, value });
     }
   }
-  return { textHeaders, recordHeaders };
+  return Object.fromEntries(textHeaders);
 }
 
 function optionalId(

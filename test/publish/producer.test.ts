@@ -18,6 +18,7 @@ import { avro } from 'millrace/avro';
 import { createProducer as createEdgeProducer } from 'millrace/edge';
 import { offlineRegistry } from 'millrace/registry';
 import { createRig } from 'millrace/testing';
+import { validate as isUuid, version } from 'uuid';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
 import { writeEvent } from '../../src/adapters/lambda/event.ts';
@@ -93,6 +94,51 @@ describe('a producer', () => {
     ids.push(messageId());
     expect([...new Set(ids)].sort()).toEqual(ids);
     expect(new Set(ids.map((id) => id.slice(-10))).size).toBeGreaterThan(990);
+  });
+
+  it('makes UUIDv7s that start with their time', () => {
+    const now = Date.now() + 1;
+    vi.setSystemTime(now);
+    for (const id of Array.from({ length: 20_000 }, messageId).filter((_, index) => index % 500 === 0))
+      expect([isUuid(id), version(id), parseInt(id.slice(0, 13).replace('-', ''), 16)]).toEqual([
+        true,
+        7,
+        now,
+      ]);
+  });
+
+  it('keeps the bytes of waiting messages apart, whatever their size and alphabet', async () => {
+    const { producer, sent } = setUp();
+    const topic = defineTopic({ name: 'notes' });
+    const texts = Array.from({ length: 300 }, (_, n) => ['a', 'é', '語', '😀'][n % 4]!.repeat(n * 17));
+    await Promise.all(texts.map((note, bizId) => producer.publish(topic, { note }, { bizId, key: note })));
+    expect(sent.map((record) => envelopeOf(record).payload.note)).toEqual(texts);
+    expect(sent.map(({ key }) => Buffer.from(key!).toString())).toEqual(texts);
+  });
+
+  it('lets no message that is ready at once overtake one that waits, once it is connected', async () => {
+    const { producer, sent } = setUp();
+    const validate = (value: unknown) => (value === 'slow' ? nextTurn({ value }) : { value });
+    const topic = defineTopic({
+      name: 'words',
+      schema: { '~standard': { version: 1, vendor: 'test', validate } },
+    });
+    const publish = (word: string) => producer.publish(topic, word, { bizId: word });
+    await publish('first');
+    await Promise.all([...['quick', 'slow', 'next', 'last'].map(publish), producer.close()]);
+    expect(sent.map((record) => envelopeOf(record).payload)).toEqual([
+      'first',
+      'quick',
+      'slow',
+      'next',
+      'last',
+    ]);
+  });
+
+  it('gives the router a key that shares no memory with other messages', async () => {
+    const keys: string[] = [];
+    await setUp({ router: ({ key }) => void keys.push(Buffer.from(key!.buffer).toString()) }).send('o-1');
+    expect(keys).toEqual(['k']);
   });
 
   it('keeps the order of the calls, however long the schema takes and whatever it refuses', async () => {

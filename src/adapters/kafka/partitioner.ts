@@ -29,16 +29,15 @@ export function partitionForKey(
   return (murmur2(Buffer.from(key.buffer, key.byteOffset, key.length)) & 0x7fffffff) % partitions;
 }
 
+export const isKeyless = ({ key, partition }: OutgoingRecord): boolean => !key && partition === undefined;
+
 /** A record with neither partition nor key goes to `keyless`. */
 export function partitionOf(
-  topic: string,
-  { key, partition: chosen, partitioner }: OutgoingRecord,
+  { key, partition, partitioner }: OutgoingRecord,
   partitions: number,
   keyless: number,
 ): number {
-  const partition = chosen ?? (key ? partitionForKey(key, partitions, partitioner) : keyless);
-  checkPartition(topic, partition, partitions);
-  return partition;
+  return partition ?? (key ? partitionForKey(key, partitions, partitioner) : keyless);
 }
 
 /** Sorts records by partition, keeping their order. */
@@ -48,7 +47,11 @@ export function groupByPartition(
   partitions: number,
   keyless: number,
 ): Map<number, OutgoingRecord[]> {
-  return groupBy(records, (record) => partitionOf(topic, record, partitions, keyless));
+  return groupBy(records, (record) => {
+    const partition = partitionOf(record, partitions, keyless);
+    checkPartition(topic, partition, partitions);
+    return partition;
+  });
 }
 
 const STICKY_BYTES = 64 * 1024;

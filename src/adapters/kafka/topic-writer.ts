@@ -1,5 +1,10 @@
 import { setMaxListeners } from 'node:events';
-import { MissingPartitionError, type WriteObserver } from '../../ports/log.ts';
+import {
+  checkPartition,
+  MissingPartitionError,
+  type OutgoingRecord,
+  type WriteObserver,
+} from '../../ports/log.ts';
 import type { SendBuffer } from '../../publish/buffer.ts';
 import type { Cluster, TopicMetadata, Leaders, Session } from './cluster.ts';
 import type { Compressor } from './compress.ts';
@@ -7,7 +12,7 @@ import { Deliveries, earliestDeadline } from './deliveries.ts';
 import { Delivery, type Append, type DeliveryContext } from './delivery.ts';
 import { isRefusal, KafkaError } from './errors.ts';
 import { PartitionQueue, type Batch } from './partition-queue.ts';
-import { partitionOf, StickyPartitioner } from './partitioner.ts';
+import { isKeyless, partitionOf, StickyPartitioner } from './partitioner.ts';
 import { produce } from './produce.ts';
 import { IDS_NOT_READY, newProducerId, type ProducerId } from './producer-id.ts';
 import { backOff } from './retry.ts';
@@ -204,25 +209,30 @@ export class TopicWriter {
   }
 
   #wantsPartitionBeyond({ length }: Leaders): boolean {
-    return this.#unrouted.some(({ records }) => records.some(({ partition = 0 }) => partition >= length));
+    const isBeyond = ({ partition = 0 }: OutgoingRecord): boolean => partition >= length;
+    return this.#unrouted.some(({ records }) => records.some(isBeyond));
   }
 
   #route(leaders: Leaders): void {
     for (const delivery of this.#unrouted.splice(0)) {
       if (delivery.settled) continue;
-      const { records, bytes } = delivery;
-      const hasKeyless = records.some(({ key, partition }) => !key && partition === undefined);
-      const keyless = hasKeyless ? this.#sticky.partitionFor(bytes, leaders) : 0;
       try {
-        // All first, so that none is sent if one names a missing partition.
-        const partitions = records.map((record) => partitionOf(this.#topic, record, leaders.length, keyless));
-        partitions.forEach((partition, index) => this.#queueOf(partition).add(records[index]!, delivery));
+        this.#enqueue(delivery, leaders);
         delivery.confirm(0);
       } catch (error) {
         delivery.failAttempt(error);
       }
     }
     this.#sticky.moveOn();
+  }
+
+  #enqueue(delivery: Delivery, leaders: Leaders): void {
+    const { records, bytes } = delivery;
+    const keyless = records.some(isKeyless) ? this.#sticky.partitionFor(bytes, leaders) : 0;
+    // Check all first, so that none is sent if one names a missing partition.
+    for (const { partition = 0 } of records) checkPartition(this.#topic, partition, leaders.length);
+    for (const record of records)
+      this.#queueOf(partitionOf(record, leaders.length, keyless)).add(record, delivery);
   }
 
   #queueOf(partition: number): PartitionQueue {

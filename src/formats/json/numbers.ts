@@ -7,7 +7,8 @@ export const MAX_INTEGER_DIGITS = 1_000;
 const DECIMAL = /^-?(?:0|[1-9]\d*)(?=[.e])(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 /** A double holds any 15 digits, unless it is tiny or beyond 2^53. */
 const LONG_RUN = 16;
-const TINY_EXPONENT = /[eE]-\d{3}/y;
+/** Only where a number can end, or many a UUID would match. */
+const TINY_EXPONENT = /[eE]-\d{3,}(?:[\s,\]}]|$)/y;
 const [POINT, ZERO, NINE, LOWER_E, LOWER_CASE] = [0x2e, 0x30, 0x39, 0x65, 0x20];
 
 /**
