@@ -173,6 +173,29 @@ describe('a held key', () => {
     expect(world.effects).toEqual(['a2', 'a3']);
   });
 
+  it('is stranded though a letter from before its last replay is pending, as that cannot release it', async () => {
+    const app = await application();
+    const { world } = app;
+    await app.publish('a1:poison a2');
+    await app.drain();
+    await world.replay();
+    await app.drain();
+    // A process that was killed has written the first letter again, and that copy arrives last.
+    const [first] = await readAll(app.log, world.deadLetterTopic);
+    const headers = first.headers.map(({ name, value }) => ({
+      name,
+      value: name === 'millrace-time' ? Buffer.from(new Date(first.timestamp + 1).toISOString()) : value,
+    }));
+    await app.log.append(world.deadLetterTopic, [{ ...first, headers }]);
+    await world.clock.advance(60 * MINUTE);
+    expect(await app.states()).toEqual(['a held 1']);
+    app.starts.set(world.deadLetterTopic, 2);
+    expect(await app.keys()).toMatchObject([{ state: 'stranded', letter: { state: 'pending' } }]);
+    expect(await app.release()).toBe(1);
+    await app.drain();
+    expect(world.effects).toEqual(['a2']);
+  });
+
   it('is not stranded while its replay is unread, but is once that was skipped', async () => {
     const app = await application();
     await app.publish('a1:poison a2');

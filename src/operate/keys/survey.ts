@@ -59,8 +59,9 @@ function holdStateOf(
   hold: KeyHold,
   letter: LetterSummary | undefined,
 ): Pick<SurveyedKey, 'state' | 'letter'> {
+  // A late copy of an earlier letter can outlast the one that holds the key, and cannot release it.
   // guard: pending-letter-holds
-  const isHeld = hold.isBusy || letter?.state === 'pending';
+  const isHeld = hold.isBusy || (letter?.state === 'pending' && letter.replays >= hold.replays);
   return {
     state: isHeld ? 'held' : 'stranded',
     letter: letter && { id: letter.id, state: letter.state },
