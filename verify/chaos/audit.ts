@@ -1,7 +1,4 @@
-import { spawn } from 'node:child_process';
-import { text } from 'node:stream/consumers';
-import { siblingModule } from '../../src/build/bundle.ts';
-import { atEnd } from './supervise.ts';
+import { millrace, type CommandTarget } from './command.ts';
 import type { Verdict } from './verdict.ts';
 
 export interface Audit {
@@ -10,14 +7,10 @@ export interface Audit {
 }
 
 /** Runs `millrace audit` over all of a consumer's records. */
-export async function runAudit(file: string, group: string, env: NodeJS.ProcessEnv): Promise<Audit> {
-  const command = [siblingModule(import.meta.url, '../../src/cli/main'), 'audit', group];
-  const options = ['--handlers', file, '--since', '1d', '--json'];
-  const child = spawn(process.execPath, ['--import', 'tsx', ...command, ...options], { env });
-  atEnd(() => child.kill('SIGKILL'));
-  const [output, errors] = await Promise.all([text(child.stdout), text(child.stderr)]);
+export async function runAudit(target: CommandTarget, group: string): Promise<Audit> {
+  const output = await millrace(target, 'audit', group, '--json');
   const summary = output.split('\n').find((line) => line.includes('"summary"'));
-  if (!summary) throw new Error(`millrace audit gave no summary.\n${errors}`);
+  if (!summary) throw new Error(`millrace audit gave no summary.\n${output}`);
   const { passed, counts } = JSON.parse(summary) as Audit;
   return { passed, counts };
 }
@@ -25,16 +18,13 @@ export async function runAudit(file: string, group: string, env: NodeJS.ProcessE
 /** Where the audit, which reads claims and offsets, differs from the verdict. */
 export function disagreements({ passed, counts }: Audit, verdict: Verdict): string[] {
   const { done = 0, 'dead-lettered': dead = 0, duplicate: _, ...open } = counts;
-  const { tookEffect, tookEffectAndDead, deadLettered } = verdict;
+  const { tookEffect, deadLettered } = verdict;
   return [
     ...(passed ? [] : ['it did not pass']),
     ...Object.entries(open).flatMap(([outcome, count]) =>
       count > 0 ? `${count} records are ${outcome}` : [],
     ),
-    // A message with both an effect and a letter may be shown as either.
-    ...(done > tookEffect || done < tookEffect - tookEffectAndDead
-      ? [`${done} are done, but ${tookEffect} took effect`]
-      : []),
+    ...(done === tookEffect ? [] : [`${done} are done, but ${tookEffect} took effect`]),
     // It counts records, and a message that was sent again has several.
     ...(dead < deadLettered ? [`${dead} are dead-lettered, but ${deadLettered} have a letter`] : []),
   ];

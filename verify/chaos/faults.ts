@@ -3,21 +3,13 @@ import { kafkaCluster } from '../../src/adapters/kafka/cluster.ts';
 import { kafkaSettings } from '../../src/adapters/kafka/settings.ts';
 import { planTopics } from '../../src/define/plan.ts';
 import { setUpTopics } from '../../src/operate/setup.ts';
+import type { Ailment } from './app/downstream.ts';
 import type { Cluster, Node } from './cluster.ts';
-import type { EffectLog } from './effect-log.ts';
 import type { Span } from './history.ts';
 import type { Damage, Proxy } from './proxy.ts';
 import type { Fault, FaultKind } from './schedule.ts';
-import type { Resources } from './resources.ts';
 import { narrate, until } from './supervise.ts';
-import type { Workers } from './workers.ts';
-
-interface Targets {
-  readonly cluster: Cluster;
-  readonly resources: Resources;
-  readonly workers: Workers;
-  readonly effects: EffectLog;
-}
+import type { Trial } from './trial.ts';
 
 /** How long a fault waits for something to hit. */
 const AIM_MS = 40_000;
@@ -30,18 +22,26 @@ const TARGETS: Readonly<Record<FaultKind, string>> = {
   'black-hole-dynamodb': 'dynamodb',
   'cut-kafka': 'kafka',
   'black-hole-kafka': 'kafka',
+  'downstream-down': 'downstream',
+  'downstream-slow': 'downstream',
   'add-partition': 'topic',
 };
 
 export class Faults {
-  /** Only those that hit something. */
-  readonly counts: Partial<Record<FaultKind, number>> = {};
   readonly dynamoFaults: Span[] = [];
-  readonly #targets: Targets;
+  readonly #cluster: Cluster;
+  readonly #trials: readonly Trial[];
+  readonly #hits: { trial: Trial; kind: FaultKind }[] = [];
   readonly #latest = new Map<string, Promise<void>>();
 
-  constructor(targets: Targets) {
-    this.#targets = targets;
+  constructor(cluster: Cluster, trials: readonly Trial[]) {
+    this.#cluster = cluster;
+    this.#trials = trials;
+  }
+
+  /** How many faults of a kind have hit a consumer. */
+  hits(trial: Trial, kind: FaultKind): number {
+    return this.#hits.filter((hit) => hit.trial === trial && hit.kind === kind).length;
   }
 
   /** Resolves once the last fault with the same target is over. */
@@ -55,78 +55,70 @@ export class Faults {
 
   start(fault: Fault): void {
     const { kind } = fault;
-    const over = this.#inflict(fault).then((result) => {
-      if (result) this.counts[kind] = (this.counts[kind] ?? 0) + 1;
-      narrate(`${kind}: ${result ?? 'hit nothing, and is not counted'}`);
+    narrate(`${kind} begins`);
+    const over = this.#inflict(fault).then((hit) => {
+      for (const trial of hit) this.#hits.push({ trial, kind });
+      narrate(`${kind} is over, and hit ${hit.length} of the consumers`);
     });
     this.#latest.set(TARGETS[kind], over);
   }
 
-  /** Says what it hit, if anything. */
-  async #inflict(fault: Fault): Promise<string | undefined> {
-    const { nodes, dynamoProxy } = this.#targets.cluster;
-    const damage = fault.kind.startsWith('cut') ? 'cut' : 'black-hole';
-    switch (fault.kind) {
+  /** Gives the consumers that it hit. */
+  async #inflict(fault: Fault): Promise<Trial[]> {
+    const { kind, holdMs, pick } = fault;
+    const { nodes, dynamoProxy } = this.#cluster;
+    const damage = kind.startsWith('cut') ? 'cut' : 'black-hole';
+    switch (kind) {
       case 'kill-worker':
-        return this.#killWorker();
-      case 'kill-leader':
-        return this.#killLeader(fault);
+        return this.#strikeEach(killWorker);
+      case 'downstream-down':
+        return this.#strikeEach((trial) => afflict(trial, 'down', holdMs));
+      case 'downstream-slow':
+        return this.#strikeEach((trial) => afflict(trial, 'slow', holdMs));
       case 'add-partition':
-        return this.#addPartition();
+        return this.#strikeEach(addPartition, this.#trials.slice(0, 1));
+      case 'kill-leader':
+        return this.#strikeAll(() => this.#killLeader(fault));
       case 'cut-kafka':
       case 'black-hole-kafka': {
-        const hit = fault.pick % 2 === 0 ? nodes : [await this.#leader(fault)];
+        const hit = pick % 2 === 0 ? nodes : [await this.#leader(fault)];
         const proxies = hit.map(({ proxy }) => proxy);
-        return breakConnections(proxies, damage, fault.holdMs);
+        return this.#strikeAll(() => breakConnections(proxies, damage, holdMs));
       }
       case 'cut-dynamodb':
       case 'black-hole-dynamodb': {
         const span = { from: Date.now(), to: Infinity };
         this.dynamoFaults.push(span);
-        return breakConnections([dynamoProxy], damage, fault.holdMs).finally(() => (span.to = Date.now()));
+        const strike = (): Promise<boolean> => breakConnections([dynamoProxy], damage, holdMs);
+        return this.#strikeAll(strike).finally(() => (span.to = Date.now()));
       }
     }
   }
 
-  /** Aims at a process whose handler has just succeeded, which is when a kill can do harm. */
-  async #killWorker(): Promise<string | undefined> {
-    const { effects, workers } = this.#targets;
-    const giveUpAt = Date.now() + AIM_MS;
-    for (let seen = effects.read().length; Date.now() < giveUpAt; await sleep(2)) {
-      const fresh = effects.read().slice(seen);
-      seen += fresh.length;
-      const victim = fresh.findLast(({ event }) => event === 'done')?.invocation;
-      if (victim !== undefined && (await workers.kill(victim))) return `invocation ${victim}`;
-    }
-    return undefined;
+  async #strikeEach(strike: (trial: Trial) => Promise<boolean>, trials = this.#trials): Promise<Trial[]> {
+    const didHit = await Promise.all(trials.map(strike));
+    return trials.filter((_, at) => didHit[at]);
   }
 
-  async #killLeader(fault: Fault): Promise<string> {
-    const { cluster, resources } = this.#targets;
+  /** A fault of a shared service counts for the consumers that had messages to handle meanwhile. */
+  async #strikeAll(strike: () => Promise<boolean>): Promise<Trial[]> {
+    const reached = this.#trials.map(({ effects }) => effects.reached());
+    return (await strike()) ? this.#trials.filter(({ traffic }, at) => traffic.sent > reached[at]!) : [];
+  }
+
+  async #killLeader(fault: Fault): Promise<true> {
     const node = await this.#leader(fault);
     await node.kill();
     await sleep(fault.holdMs);
     await node.start();
-    await until(() => resources.isReplicated(), 500);
-    return `broker ${cluster.nodes.indexOf(node) + 1}, which is now back in sync`;
-  }
-
-  /** As a deploy does it, but under load and with a backlog. */
-  async #addPartition(): Promise<string> {
-    const { resources } = this.#targets;
-    const { topic } = resources.consumer;
-    const partitions = (await resources.log.replicas(topic.name)).length + 1;
-    await setUpTopics(
-      resources.log,
-      planTopics([{ ...topic, partitions, acknowledge: ['moving-keys'] }], []),
-    );
-    return `now ${partitions}`;
+    for (const { resources } of this.#trials) await until(() => resources.isReplicated(), 500);
+    return true;
   }
 
   async #leader({ pick }: Fault): Promise<Node> {
-    const { cluster, resources } = this.#targets;
+    const cluster = this.#cluster;
     const kafka = kafkaCluster(kafkaSettings(cluster.direct));
-    const topic = resources.consumer.topic.name;
+    const topic = this.#trials[0]!.consumer.topic.name;
     let node: Node | undefined;
     await until(async () => {
       const leaders = await kafka.run({ action: 'find a leader' }, (session) => session.freshLeaders(topic));
@@ -138,17 +130,44 @@ export class Faults {
   }
 }
 
-/** The time counts from the first connection that breaks. */
-async function breakConnections(
-  proxies: Proxy[],
-  damage: Damage,
-  holdMs: number,
-): Promise<string | undefined> {
-  const total = (): number => proxies.reduce((sum, { broken }) => sum + broken, 0);
-  const [before, giveUpAt] = [total(), Date.now() + AIM_MS];
+/**
+ * Aims at a process whose handler has just succeeded, which is when a kill can do harm. Reruns are spared, as a record
+ * that was killed again and again would rightly be dead-lettered.
+ */
+async function killWorker({ effects, workers }: Trial): Promise<boolean> {
+  const giveUpAt = Date.now() + AIM_MS;
+  for (let seen = effects.firstTimeSuccess(); Date.now() < giveUpAt; await sleep(2)) {
+    const latest = effects.firstTimeSuccess();
+    if (latest !== seen && (await workers.kill(latest!.invocation))) return true;
+    seen = latest;
+  }
+  return false;
+}
+
+/** As a deploy does it, but under load and with a backlog. */
+async function addPartition({ resources, consumer }: Trial): Promise<true> {
+  const partitions = (await resources.partitions()) + 1;
+  const topics = planTopics([{ ...consumer.topic, partitions, acknowledge: ['moving-keys'] }], []);
+  await setUpTopics(resources.log, topics);
+  return true;
+}
+
+function afflict(trial: Trial, ailment: Ailment, holdMs: number): Promise<boolean> {
+  const cure = trial.afflict(ailment);
+  return hold(() => trial.effects.calls(), holdMs).finally(cure);
+}
+
+async function breakConnections(proxies: Proxy[], damage: Damage, holdMs: number): Promise<boolean> {
   for (const proxy of proxies) proxy.damage = damage;
-  await until(() => total() > before || Date.now() > giveUpAt);
-  await sleep(holdMs);
+  const didHit = await hold(() => proxies.reduce((sum, { broken }) => sum + broken, 0), holdMs);
   for (const proxy of proxies) proxy.damage = undefined;
-  return total() > before ? `${total() - before} connections in ${holdMs} ms` : undefined;
+  return didHit;
+}
+
+/** A fault's time counts from its first victim. False if it found none. */
+async function hold(victims: () => number, holdMs: number): Promise<boolean> {
+  const [before, giveUpAt] = [victims(), Date.now() + AIM_MS];
+  await until(() => victims() > before || Date.now() > giveUpAt);
+  await sleep(holdMs);
+  return victims() > before;
 }

@@ -15,11 +15,16 @@ export interface Acknowledged {
   readonly fellBack: boolean;
 }
 
-/** A line of the handlers' own log. The operator adds `discard` just before discarding a letter. */
-export interface Effect {
-  readonly event: 'start' | 'done' | 'fail' | 'discard';
+/** One record of a message. A message that was sent again can have several. */
+export interface Copy {
   readonly id: string;
   readonly partition: number;
+  readonly offset: number;
+}
+
+/** A line of the handlers' own log. The operator adds `discard` just before discarding a letter. */
+export interface Effect extends Copy {
+  readonly event: 'start' | 'done' | 'fail' | 'discard';
   readonly invocation: number;
 }
 
@@ -31,18 +36,22 @@ export interface Span {
 export interface Invocation extends Span {
   /** `failed`: it threw, exited or timed out. `killed`: by the schedule. */
   ending?: 'answered' | 'failed' | 'killed';
+  error?: string;
 }
 
 export interface History {
   readonly acknowledged: readonly Acknowledged[];
   readonly effects: readonly Effect[];
-  /** By id: how often its transaction committed. */
-  readonly commits: ReadonlyMap<string, number>;
-  /** The id in each record of the topic, and of the dead-letter topic. */
-  readonly stored: readonly string[];
-  readonly letters: readonly string[];
+  /** One for each time that a transaction committed. */
+  readonly commits: readonly Copy[];
+  readonly areCommitsInOrder: boolean;
+  /** The topic's records, each partition's in order, and those that have a dead letter. */
+  readonly stored: readonly Copy[];
+  readonly letters: readonly Copy[];
   /** By number. */
   readonly invocations: readonly Invocation[];
   readonly dynamoFaults: readonly Span[];
   readonly partitionsAdded: number;
+  /** Such a consumer must run each copy of a message. */
+  readonly dedupsByPosition: boolean;
 }

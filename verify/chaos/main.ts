@@ -1,135 +1,140 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { parseCount, parseDuration, parseWhole } from '../../src/cli/arguments.ts';
-import { siblingModule } from '../../src/build/bundle.ts';
-import { groupBy } from '../../src/collections.ts';
-import type { Consumer } from '../../src/index.ts';
-import { handler } from './app/ledger.ts';
-import { runAudit } from './audit.ts';
+import { scratchPostgres } from '../support/postgres.ts';
 import { startCluster } from './cluster.ts';
-import { EffectLog } from './effect-log.ts';
 import { Faults } from './faults.ts';
 import type { Kind } from './history.ts';
 import { startDiscarding } from './operator.ts';
-import { report } from './report.ts';
-import { FAULT_KINDS, schedule } from './schedule.ts';
-import { Resources } from './resources.ts';
-import { narrate, secondsSince, supervise, until } from './supervise.ts';
-import { Traffic } from './traffic.ts';
-import { judge } from './verdict.ts';
-import { Workers } from './workers.ts';
+import { report, type Findings } from './report.ts';
+import { setUpServices } from './resources.ts';
+import { FAULT_KINDS, schedule, type FaultKind } from './schedule.ts';
+import { atEnd, narrate, supervise, until } from './supervise.ts';
+import { Trial } from './trial.ts';
 
-const WORKERS = 6;
-/** Sending waits for the handlers, or it would be over, and the faults with it, long before they are. */
-const MAX_BACKLOG = 20_000;
+const CONSUMERS = ['by-biz-id', 'by-position', 'in-batches', 'on-postgres'];
+/** For each consumer: one in each of Lambda's modes. */
+const POLLERS = 2;
+/** For each consumer. Sending waits for the handlers, or it would be over, and the faults with it, long before they are. */
+const MAX_BACKLOG = 25_000;
 /** Fewer would leave a fault no traffic to meet. */
-const MIN_MESSAGES_A_FAULT = 100;
-
-const consumer = (handler as Consumer).definition;
-const file = siblingModule(import.meta.url, 'app/ledger');
+const MIN_MESSAGES_A_FAULT = 200;
+/** If no new message reaches a handler for this long, the run is judged as it stands. */
+const STALL_MS = 120_000;
 
 const command = new Command('chaos')
   .description(
-    'Runs a consumer on three real brokers under faults. Exits 1 on a violation, or if it cannot finish.',
+    'Runs four kinds of consumer on three real brokers under faults. Exits 1 on a violation, or if it cannot finish.',
   )
   .option('--seed <number>', 'decides the faults, but not how they fall among the messages', parseWhole, 1)
-  .option('--messages <count>', 'one in 21 is transactional, and one in 499 poison', parseCount, 200_000)
-  .option('--faults <count>', 'the first seven are one of each kind', parseWhole, 60)
-  .option('--rate <count>', 'messages a second, at most', parseCount, 1_500)
+  .option('--messages <count>', 'shared equally among the consumers', parseCount, 200_000)
+  .option('--faults <count>', 'they begin with one of each kind', parseWhole, 30)
+  .option('--rate <count>', 'messages a second in all, at most', parseCount, 4_000)
+  .option('--add-partitions', `a fault more, which moves the keys of ${CONSUMERS[0]} and so may reorder them`)
   .option('--longest-fault <time>', 'how long a fault may last (default: 8s)', parseDuration)
-  .option(
-    '--function-timeout <time>',
-    'shorter makes leases shorter (default: as deployed, 20s)',
-    parseDuration,
-  )
+  .option('--function-timeout <time>', 'shorter makes leases shorter (default: 12s)', parseDuration)
   .option('--time-limit <time>', 'for the whole run (default: 30m)', parseDuration)
   .option('--json', 'print the result as JSON')
   .parse();
 const options = command.opts<
   Record<'seed' | 'messages' | 'faults' | 'rate', number> &
-    Partial<Record<'longestFault' | 'functionTimeout' | 'timeLimit', number>> & { json?: boolean }
+    Partial<Record<'longestFault' | 'functionTimeout' | 'timeLimit', number>> &
+    Partial<Record<'addPartitions' | 'json', boolean>>
 >();
-const { seed, messages, rate, longestFault = 8_000, timeLimit = 1_800_000 } = options;
-const { functionTimeout: functionTimeoutMs = consumer.functionTimeoutMs } = options;
-if (messages < MIN_MESSAGES_A_FAULT * options.faults)
+const { seed, longestFault = 8_000, timeLimit = 1_800_000 } = options;
+const { functionTimeout: functionTimeoutMs = 12_000 } = options;
+if (options.messages < MIN_MESSAGES_A_FAULT * options.faults)
   command.error(`${options.faults} faults need --messages ${MIN_MESSAGES_A_FAULT * options.faults} or more.`);
 
+/** For each consumer. */
+const messages = Math.ceil(options.messages / CONSUMERS.length);
+const rate = options.rate / CONSUMERS.length;
+const kinds = FAULT_KINDS.filter((kind) => options.addPartitions || kind !== 'add-partition');
+
 /** The periods share no factor with a burst's length, so each kind comes at every place in a burst. */
-function kindOf(index: number): Kind {
-  if (index % 499 === 250) return 'poison';
-  return index % 21 === 0 ? 'transactional' : 'plain';
+function kindOf({ consumer }: Trial, index: number): Kind {
+  if (index % 1_999 === 250) return 'poison';
+  if (consumer.hasInbox) return 'transactional';
+  return consumer.handle && index % 53 === 0 ? 'transactional' : 'plain';
 }
 
 await supervise(timeLimit, async () => {
-  const startedAt = Date.now();
-  narrate(`Seed ${seed}. Starting three brokers and MiniStack.`);
-  const cluster = await startCluster();
-  const resources = await Resources.setUp(cluster, consumer);
-  const effects = new EffectLog();
-  const env = { ...process.env, EFFECT_LOG: effects.file };
-  const workers = new Workers({ file, consumer, count: WORKERS, functionTimeoutMs, env });
-  const stopDiscarding = startDiscarding(resources, effects);
-
-  let released = 0;
-  const allowance = (): number => Math.min(released, effects.reached() + MAX_BACKLOG);
-  const traffic = new Traffic({ topic: consumer.topic, messages, rate, kindOf, allowance });
-  const sending = traffic.run();
-  const progress = setInterval(
-    () => narrate(`${traffic.acknowledged.length} acknowledged, ${effects.reached()} reached a handler`),
-    15_000,
+  narrate(`Seed ${seed}. Starting three brokers, MiniStack and PostgreSQL.`);
+  const [cluster, database] = await Promise.all([startCluster(), scratchPostgres(atEnd)]);
+  process.env.DATABASE_URL = database.url;
+  await setUpServices(cluster);
+  const trials = await Promise.all(
+    CONSUMERS.map((name) => Trial.start(cluster, { name, pollers: POLLERS, functionTimeoutMs })),
   );
+  const stops = trials.map(startDiscarding);
+  const faults = new Faults(cluster, trials);
+  const progress = setInterval(() => {
+    const counts = trials.map(({ effects, traffic }) => `${effects.reached()}/${traffic.sent}`);
+    narrate(`Reached a handler, of those sent: ${counts.join(' ')}`);
+  }, 15_000);
 
+  const hasDrained = await Promise.race([sendAndDrain(trials, faults), stall(trials)]);
+  clearInterval(progress);
+  for (const { workers } of trials) workers.stop();
+  await Promise.all(stops.map((stop) => stop()));
+
+  narrate(`${hasDrained ? 'Drained' : 'Stalled'}. Judging, and running millrace audit.`);
+  const findings = await Promise.all(trials.map((trial) => findingsOf(trial, faults)));
+  narrate('Judged.');
+  return [...report(findings, options.json), ...(hasDrained ? [] : ['The run stalled.'])];
+});
+
+async function sendAndDrain(trials: readonly Trial[], faults: Faults): Promise<true> {
+  let released = 0;
+  const sending = trials.map((trial) =>
+    trial.traffic.run({
+      messages,
+      rate,
+      kindOf: (index) => kindOf(trial, index),
+      allowance: () => Math.min(released, trial.effects.reached() + MAX_BACKLOG),
+    }),
+  );
   // Each fault has a share of the messages, and strikes while that is being sent.
-  const faults = new Faults({ cluster, resources, workers, effects });
   const share = Math.floor(messages / (options.faults + 1));
-  for (const fault of schedule(seed, options.faults, longestFault)) {
+  for (const fault of schedule(seed, options.faults, longestFault, kinds)) {
     await faults.readyFor(fault);
     released += share;
-    await until(() => traffic.sent >= released - share / 2 && effects.reached() > 0);
+    await until(() =>
+      trials.every(({ traffic, effects }) => traffic.sent >= released - share / 2 && effects.reached() > 0),
+    );
     faults.start(fault);
   }
   released = messages;
-  await Promise.all([sending, faults.allOver()]);
-  narrate('The faults are over.');
-  await until(() => resources.isDrained(), 500);
-  clearInterval(progress);
-  workers.stop();
-  await stopDiscarding();
+  await Promise.all([...sending, faults.allOver()]);
+  narrate('The faults are over, and all is sent.');
+  for (const { resources } of trials) await until(() => resources.isDrained(), 500);
+  return true;
+}
 
-  narrate('Drained. Judging, and running millrace audit.');
-  const { acknowledged } = traffic;
-  const { counts, dynamoFaults } = faults;
-  const verdict = judge({
-    acknowledged,
-    effects: effects.read(),
-    commits: await resources.commits(),
-    stored: await resources.idsIn(consumer.topic.name),
-    letters: await resources.letters(),
-    invocations: workers.invocations,
-    dynamoFaults,
-    partitionsAdded: counts['add-partition'] ?? 0,
-  });
-  const audit = await runAudit(file, consumer.group, { ...env, ...cluster.direct });
+async function stall(trials: readonly Trial[]): Promise<false> {
+  const reached = (): number => trials.reduce((sum, { effects }) => sum + effects.reached(), 0);
+  for (let before = -1; reached() > before; await sleep(STALL_MS)) before = reached();
+  return false;
+}
+
+async function findingsOf(trial: Trial, faults: Faults): Promise<Findings> {
+  const outcome = await trial.judge(faults.dynamoFaults);
+  const { history, verdict } = outcome;
+  const { acknowledged, invocations } = history;
+  const hits = (kind: FaultKind): number => faults.hits(trial, kind);
   const figures = {
-    seed,
-    seconds: secondsSince(startedAt),
-    acknowledged: acknowledged.length,
-    messages: tally(acknowledged.map(({ kind }) => kind)),
-    'sent again by the application': traffic.resends,
+    transactional: acknowledged.filter(({ kind }) => kind === 'transactional').length,
+    poison: acknowledged.filter(({ kind }) => kind === 'poison').length,
     'sent through the outbox': acknowledged.filter(({ fellBack }) => fellBack).length,
-    faults: Object.values(counts).reduce((sum, count) => sum + count, 0),
-    'faults by kind': counts,
-    invocations: tally(workers.invocations.map(({ ending = 'running' }) => ending)),
+    'sent again by the application': trial.traffic.resends,
+    'second copies in Kafka': history.stored.length - acknowledged.length,
+    ...Object.fromEntries(kinds.map((kind) => [kind, hits(kind)])),
+    invocations: invocations.length,
+    'failed invocations': invocations.filter(({ ending }) => ending === 'failed').length,
     'plain repeats after kills': verdict.plainRepeats.afterKills,
     'plain repeats after DynamoDB faults': verdict.plainRepeats.afterDynamoFaults,
-    'overtaken after their key moved': verdict.overtakenAfterMove,
+    ...(options.addPartitions && { 'overtaken after their key moved': verdict.overtakenAfterMove }),
   };
-  const missed = FAULT_KINDS.slice(0, options.faults).filter((kind) => !counts[kind]);
-  return report(
-    { figures, verdict, audit, checks: { 'kinds of fault that never hit': missed } },
-    options.json,
-  );
-});
-
-function tally(names: readonly string[]): Record<string, number> {
-  return Object.fromEntries(Array.from(groupBy(names, String), ([name, { length }]) => [name, length]));
+  const missed = kinds.slice(0, options.faults).filter((kind) => kind !== 'add-partition' && !hits(kind));
+  return { name: trial.name, ...outcome, figures, checks: { 'kinds of fault that never hit': missed } };
 }

@@ -1,22 +1,21 @@
-import { appendFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { systemClock } from '../../src/adapters/system-clock.ts';
 import { listLetters } from '../../src/operate/letters/list.ts';
 import { discardLetters } from '../../src/operate/letters/resolve.ts';
-import type { EffectLog } from './effect-log.ts';
-import type { Resources } from './resources.ts';
+import type { Trial } from './trial.ts';
 
 const PAUSE_MS = 1_000;
 
 /** Discards the dead letters as they come, which releases their keys. Gives its stop. */
-export function startDiscarding({ log, consumer }: Resources, effects: EffectLog): () => Promise<void> {
+export function startDiscarding({ resources: { log }, consumer, effects }: Trial): () => Promise<void> {
   const resources = { log, consumers: [consumer], clock: systemClock };
   let isStopped = false;
 
   async function discard(): Promise<void> {
     const { letters } = await listLetters(resources, { consumer: consumer.group });
     if (letters.length === 0) return;
-    for (const { bizId } of letters) appendFileSync(effects.file, `discard ${bizId} -1 -1\n`);
+    for (const { bizId, partition, offset } of letters)
+      effects.noteDiscard({ id: bizId!, partition, offset });
     await discardLetters(resources, {
       consumer: consumer.group,
       filter: { ids: letters.map(({ id }) => id) },

@@ -1,44 +1,58 @@
-import { print, printJson } from '../../src/cli/output.ts';
-import { disagreements, type Audit } from './audit.ts';
-import { VIOLATIONS, type Verdict, type Violation } from './verdict.ts';
+import { printJson, printTable } from '../../src/cli/output.ts';
+import { disagreements } from './audit.ts';
+import { EXAMPLES } from './evidence.ts';
+import type { Outcome } from './trial.ts';
+import { VIOLATIONS, type Violation } from './verdict.ts';
 
-const EXAMPLES = 5;
-
-export interface Findings {
-  /** What the run did, by a name for people. */
-  readonly figures: Readonly<Record<string, number | Readonly<Record<string, number>>>>;
-  readonly verdict: Verdict;
-  readonly audit: Audit;
+export interface Findings extends Outcome {
+  readonly name: string;
+  /** What the run did to the consumer, by a name for people. */
+  readonly figures: Readonly<Record<string, number>>;
   /** Checks of this run's own, each with what failed it. */
-  readonly checks: Readonly<Record<string, readonly string[]>>;
+  readonly checks?: Readonly<Record<string, readonly string[]>>;
 }
 
-/** Prints the figures, and gives examples of each violation. */
-export function report({ figures, verdict, audit, checks }: Findings, json = false): string[] {
+/** Prints a column for each consumer, and gives examples of each violation. */
+export function report(findings: readonly Findings[], json = false): string[] {
+  const columns = findings.map(columnOf);
+  const examples = columns.flatMap((column) => column.examples);
+  if (json) {
+    const consumers = Object.fromEntries(columns.map(({ name, figures }) => [name, figures]));
+    printJson({ consumers, examples, passed: examples.length === 0 });
+    return examples;
+  }
+  const titles = new Set(columns.flatMap(({ figures }) => Object.keys(figures)));
+  printTable(
+    ['', ...columns.map(({ name }) => name)],
+    Array.from(titles, (title) => [title, ...columns.map(({ figures }) => figures[title])]),
+  );
+  return examples;
+}
+
+function columnOf({ name, figures, history, verdict, audit, checks }: Findings): {
+  name: string;
+  figures: Record<string, number>;
+  examples: string[];
+} {
   const all = Object.entries({
     ...Object.fromEntries(
-      Object.entries(VIOLATIONS).map(([name, title]) => [title, verdict.violations[name as Violation]]),
+      Object.entries(VIOLATIONS).map(([kind, title]) => [title, verdict.violations[kind as Violation]]),
     ),
     'disagreements of millrace audit': disagreements(audit, verdict),
     ...checks,
   });
-  const shown = {
-    ...figures,
-    'took effect': verdict.tookEffect,
-    'dead-lettered': verdict.deadLettered,
-    'millrace audit': audit.counts,
-    ...Object.fromEntries(all.map(([title, found]) => [title, found.length])),
+  return {
+    name,
+    figures: {
+      acknowledged: history.acknowledged.length,
+      'failed calls': history.effects.filter(({ event }) => event === 'fail').length,
+      ...figures,
+      'took effect': verdict.tookEffect,
+      'dead-lettered': verdict.deadLettered,
+      ...Object.fromEntries(all.map(([title, found]) => [title, found.length])),
+    },
+    examples: all.flatMap(([title, found]) =>
+      found.slice(0, EXAMPLES).map((text) => `${name}: ${title}: ${text}`),
+    ),
   };
-  const examples = all.flatMap(([title, found]) =>
-    found.slice(0, EXAMPLES).map((text) => `${title}: ${text}`),
-  );
-  if (json) {
-    printJson({ ...shown, examples, passed: examples.length === 0 });
-    return examples;
-  }
-  for (const [title, value] of Object.entries(shown)) {
-    const parts = Object.entries(value).map(([name, count]) => `${count} ${name}`);
-    print(`${title.padEnd(40)}${typeof value === 'number' ? value : parts.join(', ')}`);
-  }
-  return examples;
 }

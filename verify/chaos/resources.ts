@@ -1,3 +1,4 @@
+import pg from 'pg';
 import { dynamoClient, type DynamoClient } from '../../src/adapters/dynamodb/client.ts';
 import { scanSignals } from '../../src/adapters/dynamodb/outbox-signals.ts';
 import { scan } from '../../src/adapters/dynamodb/scan.ts';
@@ -5,16 +6,41 @@ import { ensureOutboxTable, ensureTable } from '../../src/adapters/dynamodb/tabl
 import { dynamoWaiting } from '../../src/adapters/dynamodb/waiting.ts';
 import { kafkaLog } from '../../src/adapters/kafka/log.ts';
 import { kafkaSettings } from '../../src/adapters/kafka/settings.ts';
+import { readLetter } from '../../src/dead-letters/format.ts';
 import type { ConsumerDefinition } from '../../src/define/consumer.ts';
-import { subscriptionsOf } from '../../src/define/names.ts';
+import { deadLetterTopic, subscriptionsOf } from '../../src/define/names.ts';
 import { planTopics } from '../../src/define/plan.ts';
 import { startLocalRelay } from '../../src/local/relay.ts';
 import { setUpTopics } from '../../src/operate/setup.ts';
-import type { Log } from '../../src/ports/log.ts';
+import type { Log, LogRecord } from '../../src/ports/log.ts';
+import { schema } from '../../src/postgres/schema.ts';
 import { allLines } from '../../src/waiting/directory.ts';
-import { COMMITS_TABLE } from './app/ledger.ts';
+import { COMMITS_TABLE } from './app/entries.ts';
 import type { Cluster } from './cluster.ts';
+import type { Copy } from './history.ts';
 import { narrate } from './supervise.ts';
+
+/** It has no unique key, so that a second commit would show. */
+const COMMITS_SQL = 'CREATE TABLE commits (id text, partition int, "offset" int, line serial)';
+
+/** Points this process's producers and AWS clients at the proxies, makes the tables, and starts the relay. */
+export async function setUpServices(cluster: Cluster): Promise<void> {
+  Object.assign(process.env, cluster.proxied, { MILLRACE_KAFKA_SECRET: '', MILLRACE_KAFKA_CA_SECRET: '' });
+  const client = dynamoClient({ timeoutMs: 30_000 });
+  const outbox = cluster.direct.MILLRACE_OUTBOX!;
+  await Promise.all([
+    ensureTable(client, cluster.direct.MILLRACE_TABLE!),
+    ensureTable(client, COMMITS_TABLE),
+    ensureOutboxTable(client, outbox),
+  ]);
+  startLocalRelay({
+    client: dynamoClient(),
+    table: outbox,
+    log: kafkaLog(kafkaSettings(process.env)),
+    onParked: ({ id }, error) => narrate(`The relay parked ${id}: ${error}`),
+    onFailure() {},
+  });
+}
 
 /** A consumer's topics and tables. Kafka is reached around the proxies; DynamoDB is read only between faults. */
 export class Resources {
@@ -32,25 +58,16 @@ export class Resources {
     this.outbox = cluster.direct.MILLRACE_OUTBOX!;
   }
 
-  /** Also points this process's producers and AWS clients at the proxies, and starts the relay behind them. */
   static async setUp(cluster: Cluster, consumer: ConsumerDefinition): Promise<Resources> {
-    Object.assign(process.env, cluster.proxied, { MILLRACE_KAFKA_SECRET: '', MILLRACE_KAFKA_CA_SECRET: '' });
     const resources = new Resources(cluster, consumer);
-    await Promise.all([
-      setUpTopics(resources.log, planTopics([], [consumer])),
-      ensureTable(resources.client, resources.table),
-      ensureTable(resources.client, COMMITS_TABLE),
-      ensureOutboxTable(resources.client, resources.outbox),
-    ]);
+    await setUpTopics(resources.log, planTopics([], [consumer]));
+    if (consumer.hasInbox) await query(schema + COMMITS_SQL);
     if (!(await resources.isReplicated(1))) throw new Error('The topic does not have three replicas.');
-    startLocalRelay({
-      client: dynamoClient(),
-      table: resources.outbox,
-      log: kafkaLog(kafkaSettings(process.env)),
-      onParked: ({ id }, error) => narrate(`The relay parked ${id}: ${error}`),
-      onFailure() {},
-    });
     return resources;
+  }
+
+  async partitions(): Promise<number> {
+    return (await this.log.replicas(this.consumer.topic.name)).length;
   }
 
   /** Whether each partition has three replicas, with so many in sync. */
@@ -89,27 +106,43 @@ export class Resources {
     );
   }
 
-  async commits(): Promise<Map<string, number>> {
-    const commits = new Map<string, number>();
-    for await (const item of scan(this.client, { TableName: COMMITS_TABLE }))
-      commits.set(item.pk!.S!, Number(item.commits!.N));
+  async commits(): Promise<Copy[]> {
+    if (this.consumer.hasInbox) return query('SELECT id, partition, "offset" FROM commits ORDER BY line');
+    const commits: Copy[] = [];
+    for await (const item of scan(this.client, { TableName: COMMITS_TABLE })) {
+      const [topic, id = '', partition, offset] = item.pk!.S!.split(' ');
+      if (topic !== this.consumer.topic.name) continue;
+      const copy = { id, partition: Number(partition), offset: Number(offset) };
+      commits.push(...Array<Copy>(Number(item.commits!.N)).fill(copy));
+    }
     return commits;
   }
 
-  letters(): Promise<string[]> {
-    return this.idsIn(`${this.consumer.group}.dlq`);
+  stored(): Promise<Copy[]> {
+    return this.#copiesIn(this.consumer.topic.name, (record) => record);
   }
 
-  /** The id in each of a topic's records. */
-  async idsIn(topic: string): Promise<string[]> {
-    const ids: string[] = [];
-    for (const { partition, end } of await this.log.ranges(topic)) {
-      for (let offset = 0; offset < end;) {
-        const { records, next } = await this.log.read({ topic, partition, offset });
-        for (const { value } of records) ids.push((JSON.parse(String(value)) as { bizId: string }).bizId);
-        offset = next;
+  letters(): Promise<Copy[]> {
+    return this.#copiesIn(deadLetterTopic(this.consumer.group), (letter) => readLetter(letter).record);
+  }
+
+  async #copiesIn(topic: string, originalOf: (record: LogRecord) => LogRecord): Promise<Copy[]> {
+    const copies: Copy[] = [];
+    for (const range of await this.log.ranges(topic)) {
+      for (let next = 0; next < range.end;) {
+        const page = await this.log.read({ topic, partition: range.partition, offset: next });
+        for (const { value, partition, offset } of page.records.map(originalOf))
+          copies.push({ id: (JSON.parse(String(value)) as { bizId: string }).bizId, partition, offset });
+        next = page.next;
       }
     }
-    return ids;
+    return copies;
   }
+}
+
+async function query(sql: string): Promise<Copy[]> {
+  const client = new pg.Client(process.env.DATABASE_URL);
+  await client.connect();
+  const { rows } = await client.query<Copy>(sql).finally(() => client.end());
+  return rows;
 }

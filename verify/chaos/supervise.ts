@@ -1,3 +1,6 @@
+import { appendFileSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { flushOutput, reserveStandardOutput, tell } from '../../src/cli/output.ts';
 import { runBounded, type Defer } from '../support/bounded.ts';
@@ -7,10 +10,14 @@ const startedAt = Date.now();
 /** Within `supervise`: registers a clean-up, which runs however the program ends. */
 export let atEnd: Defer;
 
+/** Within `supervise`: a folder for logs, which stays unless the check passes. */
+export let evidenceFolder: string;
+
 export const secondsSince = (time: number): number => Math.round((Date.now() - time) / 1000);
 
 export function narrate(text: string): void {
   tell(`${String(secondsSince(startedAt)).padStart(4)} s  ${text}`);
+  appendFileSync(join(evidenceFolder, 'run.log'), `${Date.now()} ${text}\n`);
 }
 
 export async function until(condition: () => boolean | Promise<boolean>, everyMs = 10): Promise<void> {
@@ -23,9 +30,16 @@ export async function until(condition: () => boolean | Promise<boolean>, everyMs
  */
 export function supervise(limitMs: number, check: () => Promise<string[]>): Promise<never> {
   reserveStandardOutput();
-  return runBounded(limitMs, (defer) => {
+  evidenceFolder = mkdtempSync(join(tmpdir(), 'millrace-chaos-'));
+  let hasPassed = false;
+  process.once('exit', () =>
+    hasPassed ? rmSync(evidenceFolder, { recursive: true }) : tell(`The evidence is in ${evidenceFolder}.`),
+  );
+  return runBounded(limitMs, async (defer) => {
     atEnd = defer;
     atEnd(flushOutput);
-    return check();
+    const faults = await check();
+    hasPassed = faults.length === 0;
+    return faults;
   });
 }

@@ -1,13 +1,11 @@
 // Imports none of millrace's logic, so that no mistake can be shared with it.
 import { groupBy } from '../../src/collections.ts';
-import type { Acknowledged, Effect, History } from './history.ts';
+import type { Acknowledged, Copy, Effect, History } from './history.ts';
 
 export interface Verdict {
   /** A line for each violation. */
   readonly violations: Record<Violation, string[]>;
-  /** Messages that took effect, and how many of them also have a dead letter. */
   readonly tookEffect: number;
-  readonly tookEffectAndDead: number;
   readonly deadLettered: number;
   readonly plainRepeats: { afterKills: number; afterDynamoFaults: number };
   /** Messages that were overtaken from another partition after their key had moved. No promise covers them. */
@@ -21,34 +19,40 @@ export const VIOLATIONS = {
   outOfOrder: 'order violations',
   passedHolds: 'ran while a dead letter held the key',
   repeatedTransactions: 'repeated transactional effects',
+  healthyLetters: 'healthy records dead-lettered',
   unexplainedRepeats: 'repeats without a fault',
-  unexplainedLetters: 'dead letters without a failure',
+  strayCommits: 'failed transactions that committed',
   storedTwice: 'sent once and stored twice',
   neverSent: 'effects of messages never sent',
 } as const;
 
-export function judge(history: History): Verdict {
-  const { acknowledged, commits, invocations } = history;
+const idOf = ({ id }: Copy): string => id;
+
+export function judge(given: History): Verdict {
+  const copiesOf = groupBy(given.stored, idOf);
+  const history = given.dedupsByPosition ? withCopiesApart(given, copiesOf) : given;
+  const { acknowledged } = history;
   const effects = history.effects.filter(({ event }) => event !== 'discard');
   const messages = new Map(acknowledged.map((message) => [message.id, message]));
-  const linesOf = groupBy(effects, ({ id }) => id);
-  const copiesOf = groupBy(history.stored, String);
-  const dead = new Set(history.letters);
+  const linesOf = groupBy(effects, idOf);
+  const commits = groupBy(history.commits, idOf);
+  const dead = new Set(history.letters.map(idOf));
   const order = judgeOrder(history, messages, linesOf, dead);
   const violations: Verdict['violations'] = {
     lost: [],
-    outOfOrder: order.violations,
-    passedHolds: passedHolds(history, messages),
+    outOfOrder: [...order.violations, ...commitsOutOfOrder(history, messages)],
+    passedHolds: passedHolds(history, messages, dead),
     repeatedTransactions: [],
+    healthyLetters: [],
     unexplainedRepeats: [],
-    unexplainedLetters: [],
+    strayCommits: [],
     storedTwice: [],
     neverSent: [...new Set([...linesOf.keys(), ...commits.keys(), ...dead])].filter(
       (id) => !messages.has(id),
     ),
   };
   const plainRepeats = { afterKills: 0, afterDynamoFaults: 0 };
-  let [tookEffect, tookEffectAndDead] = [0, 0];
+  let tookEffect = 0;
 
   for (const { id, key, kind, firstCall, confirmedCall, fellBack } of acknowledged) {
     // Dedup would hide that the producer's own retries had doubled it.
@@ -57,15 +61,12 @@ export function judge(history: History): Verdict {
 
     const lines = linesOf.get(id) ?? [];
     const successes = lines.filter(({ event }) => event === 'done');
-    const times = kind === 'transactional' ? (commits.get(id) ?? 0) : successes.length;
+    const times = kind === 'transactional' ? (commits.get(id)?.length ?? 0) : successes.length;
     if (times > 0) tookEffect++;
-    if (times > 0 && dead.has(id)) tookEffectAndDead++;
     if (times === 0 && !dead.has(id)) violations.lost.push(`${id} (${kind}, key ${key})`);
-
-    const metTrouble = lines.some(
-      ({ event, invocation }) => event === 'fail' || invocations[invocation]?.ending !== 'answered',
-    );
-    if (dead.has(id) && !metTrouble) violations.unexplainedLetters.push(id);
+    if (dead.has(id) && kind !== 'poison') violations.healthyLetters.push(id);
+    // A poison message's write must be rolled back.
+    if (kind !== 'transactional' && commits.has(id)) violations.strayCommits.push(id);
 
     if (kind === 'transactional') {
       if (times > 1) violations.repeatedTransactions.push(`${id} committed ${times} times`);
@@ -79,19 +80,44 @@ export function judge(history: History): Verdict {
     }
   }
   const { overtakenAfterMove } = order;
+  return { violations, tookEffect, deadLettered: dead.size, plainRepeats, overtakenAfterMove };
+}
+
+/** Makes each later copy a message of its own, which follows what the first follows and need precede nothing. */
+function withCopiesApart(history: History, copiesOf: ReadonlyMap<string, Copy[]>): History {
+  function named<Fact extends Copy>(fact: Fact): Fact {
+    const { id, partition, offset } = fact;
+    const isLater = (copiesOf.get(id)?.findIndex((copy) => copy.offset === offset) ?? 0) > 0;
+    return isLater ? { ...fact, id: `${id}@${partition}/${offset}` } : fact;
+  }
+  const laterCopies = history.acknowledged.flatMap((message) =>
+    (copiesOf.get(message.id) ?? [])
+      .slice(1)
+      .map((copy) => ({ ...message, id: named(copy).id, confirmedCall: Infinity })),
+  );
   return {
-    violations,
-    tookEffect,
-    tookEffectAndDead,
-    deadLettered: dead.size,
-    plainRepeats,
-    overtakenAfterMove,
+    ...history,
+    acknowledged: history.acknowledged.concat(laterCopies),
+    effects: history.effects.map(named),
+    commits: history.commits.map(named),
+    letters: history.letters.map(named),
   };
 }
 
+function commitsOutOfOrder(history: History, messages: ReadonlyMap<string, Acknowledged>): string[] {
+  if (!history.areCommitsInOrder) return [];
+  const committed = firstOfEach(history.commits).flatMap(({ id }) => messages.get(id) ?? []);
+  return Array.from(groupBy(committed, ({ key }) => key)).flatMap(([key, ofKey]) =>
+    overtakings(ofKey).map((text) => `key ${key}: in the database, ${text}`),
+  );
+}
+
 /** Later messages that started between a dead message's failure and its discard, in its partition. */
-function passedHolds({ effects, letters }: History, messages: ReadonlyMap<string, Acknowledged>): string[] {
-  const dead = new Set(letters);
+function passedHolds(
+  { effects }: History,
+  messages: ReadonlyMap<string, Acknowledged>,
+  dead: ReadonlySet<string>,
+): string[] {
   const holds = new Map<string, Effect>();
   const discarded = new Set<string>();
   return effects.flatMap((line) => {
@@ -130,11 +156,9 @@ function judgeOrder(
   const violations: string[] = [];
   let overtakenAfterMove = 0;
   const messageOf = ({ id }: Effect): Acknowledged => messages.get(id)!;
-  const isInOnePartition = ({ id, partition }: Effect): boolean =>
-    linesOf.get(id)!.every((line) => line.partition === partition);
-  const judged = effects.filter(
-    (line) => messages.has(line.id) && !dead.has(line.id) && isInOnePartition(line),
-  );
+  const hasMoved = ({ id, partition }: Effect): boolean =>
+    partitionsAdded > 0 && linesOf.get(id)!.some((line) => line.partition !== partition);
+  const judged = effects.filter((line) => messages.has(line.id) && !dead.has(line.id) && !hasMoved(line));
 
   for (const [key, ofKey] of groupBy(judged, (line) => messageOf(line).key)) {
     const byPartition = groupBy(ofKey, ({ partition }) => partition);
@@ -190,5 +214,5 @@ function prematureStarts(lines: readonly Effect[], messageOf: (line: Effect) => 
 
 const starts = (lines: readonly Effect[]): Effect[] => lines.filter(({ event }) => event === 'start');
 
-const firstOfEach = (lines: readonly Effect[]): Effect[] =>
-  Array.from(groupBy(lines, ({ id }) => id).values(), ([first]) => first!);
+const firstOfEach = <Fact extends Copy>(facts: readonly Fact[]): Fact[] =>
+  Array.from(groupBy(facts, idOf).values(), ([first]) => first!);

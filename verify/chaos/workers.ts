@@ -1,3 +1,5 @@
+import { openSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KafkaEvent } from '../../src/adapters/lambda/event.ts';
 import { kafkaLog } from '../../src/adapters/kafka/log.ts';
@@ -5,13 +7,15 @@ import { kafkaSettings } from '../../src/adapters/kafka/settings.ts';
 import type { ConsumerDefinition } from '../../src/define/consumer.ts';
 import { subscriptionsOf, type Subscription } from '../../src/define/names.ts';
 import { bundle, siblingModule } from '../../src/build/bundle.ts';
+import { describeError } from '../../src/errors.ts';
 import { ProcessFunction } from '../../src/local/process-function.ts';
 import { scratchFolder } from '../../src/local/scratch.ts';
 import { Trigger } from '../../src/local/trigger.ts';
 import type { Invocation } from './history.ts';
 import { atEnd } from './supervise.ts';
 
-const PAUSE_MS = 300;
+/** After any delivery but a full batch that was acknowledged. It stands in for Lambda's batching window. */
+const PAUSE_MS = 500;
 /** One in each of Lambda's modes. */
 const RETRY_POLLERS = 2;
 
@@ -22,6 +26,8 @@ export interface WorkersOptions {
   readonly count: number;
   readonly functionTimeoutMs: number;
   readonly env: NodeJS.ProcessEnv;
+  /** For the functions' output. */
+  readonly folder: string;
 }
 
 interface Poller {
@@ -31,7 +37,9 @@ interface Poller {
   readonly count: number;
 }
 
-const isProvisioned = (worker: number): boolean => worker % 2 === 1;
+let worker: string | undefined;
+
+const isProvisioned = (poller: number): boolean => poller % 2 === 1;
 
 /** A consumer's bundle on several pollers, each with its share of the partitions and a process of its own. */
 export class Workers {
@@ -42,9 +50,10 @@ export class Workers {
 
   constructor(options: WorkersOptions) {
     this.#options = options;
-    const worker = bundle(siblingModule(import.meta.url, '../../src/local/worker'), scratchFolder()).file;
+    worker ??= bundle(siblingModule(import.meta.url, '../../src/local/worker'), scratchFolder()).file;
     const built = bundle(options.file, scratchFolder()).file;
     const NODE_COMPILE_CACHE = scratchFolder();
+    const output = openSync(join(options.folder, 'functions.log'), 'a');
     const pollers = subscriptionsOf(options.consumer).flatMap((subscription) => {
       const count = subscription.lane === 'retry' ? RETRY_POLLERS : options.count;
       return Array.from({ length: count }, (_, index) => ({ subscription, index, count }));
@@ -61,7 +70,7 @@ export class Workers {
           NODE_COMPILE_CACHE,
           MILLRACE_PARTIAL_RESPONSES: String(isProvisioned(poller.index)),
         },
-        onLine() {},
+        onLine: (line) => writeSync(output, `${poller.subscription.lane}/${poller.index} ${line}\n`),
       });
       atEnd(() => process.stop());
       void this.#poll(poller, process);
@@ -86,6 +95,7 @@ export class Workers {
   async #poll({ subscription, index, count }: Poller, process: ProcessFunction): Promise<void> {
     const { consumer, env } = this.#options;
     const log = kafkaLog(kafkaSettings(env));
+    let delivered = 0;
     const trigger = new Trigger({
       log: {
         ...log,
@@ -93,7 +103,10 @@ export class Workers {
           (await log.ranges(topic)).filter(({ partition }) => partition % count === index),
       },
       subscription,
-      invoke: (event) => this.#invoke(process, event),
+      invoke: (event) => {
+        delivered = Object.values(event.records).flat().length;
+        return this.#invoke(process, event);
+      },
       batchSize: consumer.batchSize,
       partialResponses: isProvisioned(index),
       bootstrapServers: env.MILLRACE_BROKERS!,
@@ -101,7 +114,7 @@ export class Workers {
     while (!this.#isStopped) {
       // It rejects when Kafka fails, and is then simply asked again.
       const delivery = await trigger.deliver().catch(() => undefined);
-      if (delivery?.kind !== 'acknowledged') await sleep(PAUSE_MS);
+      if (delivery?.kind !== 'acknowledged' || delivered < consumer.batchSize) await sleep(PAUSE_MS);
     }
   }
 
@@ -115,6 +128,9 @@ export class Workers {
       // Even if a kill was on its way: what was answered may never repeat.
       invocation.ending = 'answered';
       return response;
+    } catch (error) {
+      invocation.error = describeError(error);
+      throw error;
     } finally {
       invocation.ending ??= 'failed';
       invocation.to = Date.now();
