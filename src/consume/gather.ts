@@ -16,6 +16,9 @@ import { isLastChance } from './turn.ts';
  */
 type FollowerClaim = Claim | 'passed' | 'stops';
 
+/** Makes a follower's requests in their turn, and gives their result. False if their turn came too late. */
+type InTime = (requests: () => Promise<boolean>) => Promise<boolean>;
+
 /** `jobs` are all of the batch. Each record that is not done afterwards learns what to do in its own next turn. */
 export async function callTogether(run: Run, jobs: readonly Job[], gathered: readonly Job[]): Promise<void> {
   const firsts = new Set(gathered);
@@ -30,6 +33,8 @@ export async function callTogether(run: Run, jobs: readonly Job[], gathered: rea
 
   const fingerprints = new Map(gathered.map(({ claim }) => [claim!.key, claim!.fingerprint]));
   const limit = pLimit(REQUESTS_AT_ONCE);
+  const until = run.budget.gatherUntil();
+  const inTime: InTime = (requests) => limit(() => run.runtime.clock.now() <= until && requests());
   const claimed = new Map<Job, FollowerClaim>();
   await Promise.all(
     followers.map(async (job) => {
@@ -39,7 +44,7 @@ export async function callTogether(run: Run, jobs: readonly Job[], gathered: rea
       const isCopy = twin !== undefined && !job.from && isSamePayload(twin, claimant!.fingerprint);
       claimed.set(
         job,
-        twin === undefined ? await claimFollower(run, job, limit) : isCopy ? 'passed' : 'stops',
+        twin === undefined ? await claimFollower(run, job, inTime) : isCopy ? 'passed' : 'stops',
       );
     }),
   );
@@ -69,7 +74,7 @@ function inReach(jobs: readonly Job[], test: (job: Job) => boolean): Job[] {
 }
 
 /** Wins the claim of a record that has nothing to do but run. Anything else is left to its own turn. */
-async function claimFollower(run: Run, job: Job, limit: ReturnType<typeof pLimit>): Promise<FollowerClaim> {
+async function claimFollower(run: Run, job: Job, inTime: InTime): Promise<FollowerClaim> {
   const { consumer, claims, lines } = run;
   const { claimant, from } = job;
   if (
@@ -89,12 +94,15 @@ async function claimFollower(run: Run, job: Job, limit: ReturnType<typeof pLimit
     if (decision.kind === 'mine' && lines.isEmpty) return claim;
 
     const lineId = from?.line.id ?? keyLineOf(consumer, job);
-    if (decision.kind === 'take-over') {
-      if (!isSamePayload(decision.seen.fingerprint, claim.fingerprint)) return 'stops';
-      if (!(await limit(() => claims.replace(decision.seen, claim)))) return 'stops';
-    }
-    // As in its own turn, a line is read again after another run has had the record.
-    if (lineId && (from || decision.kind === 'take-over')) await limit(() => lines.handle(lineId).reread());
+    const seen = decision.kind === 'take-over' ? decision.seen : undefined;
+    if (seen && !isSamePayload(seen.fingerprint, claim.fingerprint)) return 'stops';
+    const win = async (): Promise<boolean> => {
+      if (seen && !(await claims.replace(seen, claim))) return false;
+      // As in its own turn, a line is read again after another run has had the record.
+      if (lineId) await lines.handle(lineId).reread();
+      return true;
+    };
+    if ((seen || from) && !(await inTime(win))) return 'stops';
     // guard: follower-in-line
     const mustWait = from ? from.line.isOvertaken || from.line.hold : lineId && lines.known(lineId)?.line;
     return mustWait ? 'stops' : claim;

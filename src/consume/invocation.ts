@@ -67,7 +67,10 @@ export async function consume(
       Math.min(live.concurrency ?? consumer.concurrency, runtime.inbox?.concurrency ?? Infinity),
     );
     runtime.rateLimit.perSecond = live.rate ?? consumer.rate;
-    const together = consumer.handleBatch && ((gathered: Job[]) => callTogether(run, jobs, gathered));
+    const together = consumer.handleBatch && {
+      gatherUntil: () => run.budget.gatherUntil(),
+      handle: (gathered: Job[]) => callTogether(run, jobs, gathered),
+    };
     await scheduler.run(runtime.flow, (job, alone) => takeTurn(run, job, alone), together);
     if (!run.lines.isEmpty) await finishLines(run);
     if (run.inbox) await run.inbox.tidy(run, jobs.length);

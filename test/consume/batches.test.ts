@@ -9,6 +9,7 @@ import {
 import { createRig } from 'millrace/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { handler as indexProducts, productChanged } from '../../examples/search/index-products.ts';
+import { World } from '../support/world.ts';
 
 const rows = defineTopic({ name: 'rows', partitions: 4 });
 const receipts = defineTopic({ name: 'receipts' });
@@ -251,6 +252,37 @@ describe.each([
     expect([calls.length, elapsed() < 3_000]).toEqual([1, true]);
   });
 });
+
+test.each([
+  ['one key', 1],
+  ['a key each', 1_000],
+])(
+  'a batch with %s gets on, though taking over all its claims would outlast an invocation',
+  async (_, keys) => {
+    const handled: string[] = [];
+    let isThrottled = true;
+    const world = new World({
+      batchSize: 1_000,
+      handleBatch(messages) {
+        if (isThrottled) throw new Backpressure('Too many requests', { wait: '1m' });
+        handled.push(...messages.map(({ bizId }) => bizId));
+      },
+    });
+    const batch = range(1_000).map((id) => world.record(String(id), { key: String(id % keys) }));
+    await world.deliver(batch);
+    isThrottled = false;
+    await world.clock.advance(60_000);
+
+    // The table takes ten writes a second.
+    let freeAt = 0;
+    world.fault('replace', (proceed) => {
+      freeAt = Math.max(freeAt, world.clock.now()) + 100;
+      return world.sleep(freeAt - world.clock.now()).then(proceed);
+    });
+    await world.settle(batch, 6);
+    expect(handled.map(Number)).toEqual(range(1_000));
+  },
+);
 
 test('a consumer has one kind of handler', () => {
   expect(() => defineConsumer({ app: 'a', scene: 'b', topic: rows, handle() {}, handleBatch() {} })).toThrow(

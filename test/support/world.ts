@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { LogLevel } from '@aws-lambda-powertools/logger/types';
 import { defineConsumer, defineTopic } from 'millrace';
-import type { BatchReport, Consumer, ConsumerOptions, Priority } from 'millrace';
+import type { BatchOptions, BatchReport, Consumer, ConsumerOptions, Priority } from 'millrace';
 import { writeEvent } from '../../src/adapters/lambda/event.ts';
 import type { BatchResponse } from '../../src/adapters/lambda/response.ts';
 import { memoryClaims } from '../../src/adapters/memory/claims.ts';
@@ -46,6 +46,8 @@ export interface Delivery {
 }
 
 interface WorldOptions extends Partial<ConsumerOptions> {
+  /** In place of `handle`. Its calls are not recorded. */
+  readonly handleBatch?: BatchOptions['handleBatch'];
   readonly mode?: 'on-demand' | 'provisioned';
   readonly logLevel?: LogLevel;
   readonly outbox?: false;
@@ -153,6 +155,10 @@ export class World {
     } = this.#options;
     const options = { app: 'shop', scene: 'charge', topic: payments, ...first, ...changes };
     this.#processes = [];
+    if (options.handleBatch) {
+      this.consumer = defineConsumer(options as Parameters<typeof defineConsumer>[0]);
+      return;
+    }
     this.consumer = defineConsumer({
       ...options,
       handle: async (message, context) => {

@@ -29,6 +29,14 @@ export class Budget {
     return this.#endOfWork - this.#clock.now();
   }
 
+  /**
+   * When to stop collecting records for a call of `handleBatch`: halfway to the last start. If DynamoDB is slow, winning
+   * every claim first would leave no time for the call, in this delivery and in each later one.
+   */
+  gatherUntil(): number {
+    return (this.#clock.now() + this.lastStart) / 2;
+  }
+
   /** Why no attempt may start now, if none may. */
   obstacle(): HandBackReason | undefined {
     return this.#stopped ?? (this.#clock.now() > this.lastStart ? 'deadline' : undefined);

@@ -14,6 +14,12 @@ export interface Task {
   readonly queues: readonly string[];
 }
 
+export interface Together<T> {
+  /** Asked when the first task is gathered. After that time no turn starts until they have been handled. */
+  readonly gatherUntil: () => number;
+  readonly handle: (gathered: T[]) => Promise<void>;
+}
+
 interface Node<T> {
   readonly task: T;
   rank: number;
@@ -57,6 +63,7 @@ export class Scheduler<T extends Task> {
   /** By the time at which their waits end. */
   readonly #waiting = new Map<number, Node<T>[]>();
   readonly #gathered: Node<T>[] = [];
+  #gatherUntil = Infinity;
   #activeUrgent = 0;
   #unsettledUrgent = 0;
   #isAlone = false;
@@ -92,7 +99,7 @@ export class Scheduler<T extends Task> {
   async run(
     places: { readonly limit: number },
     takeTurn: (task: T, alone: boolean) => Promise<Turn>,
-    together?: (gathered: T[]) => Promise<void>,
+    together?: Together<T>,
   ): Promise<void> {
     const errors: unknown[] = [];
     await new Promise<void>((resolve) => {
@@ -114,7 +121,7 @@ export class Scheduler<T extends Task> {
           this.#isAlone = false;
           resume(next);
         };
-        together!(nodes.map(({ task }) => task)).then(
+        together!.handle(nodes.map(({ task }) => task)).then(
           () => end(nodes),
           (error: unknown) => {
             errors.push(error);
@@ -140,7 +147,8 @@ export class Scheduler<T extends Task> {
         if (node.rank === URGENT) this.#activeUrgent++;
         const end = (turn: Turn): void => {
           this.#end(node, turn);
-          if (turn === 'gathered') this.#gathered.push(node);
+          if (turn === 'gathered' && this.#gathered.push(node) === 1)
+            this.#gatherUntil = together!.gatherUntil();
           if (typeof turn !== 'string') wait(node, turn.waitMs);
           fill();
         };
@@ -156,6 +164,7 @@ export class Scheduler<T extends Task> {
 
   #next(limit: number): Node<T> | undefined {
     if (this.#isAlone || this.#active >= limit) return undefined;
+    if (this.#gathered.length > 0 && this.#clock.now() > this.#gatherUntil) return undefined;
     if (!this.#wantsAlone.isEmpty) {
       this.#isAlone = this.#active === 0;
       return this.#isAlone ? this.#wantsAlone.take() : undefined;
