@@ -17,7 +17,7 @@ export const caseOf = (id: string, functions: Pair<FunctionName>): ByPosition =>
   nextOffsets: { ours: new Map(), peer: new Map() },
 });
 
-export async function usageByPosition(
+async function usageByPosition(
   setting: Setting,
   { id, records, functions, nextOffsets }: ByPosition,
 ): Promise<Result['details']> {
@@ -33,25 +33,25 @@ export async function usageByPosition(
   return usageDetails(usage, COUNTED_BATCHES * records);
 }
 
+export async function timeAndCount(setting: Setting, which: ByPosition): Promise<Result> {
+  const samples = await time(setting, which);
+  return faster(throughput(samples, which.records), 'records/s', {
+    ...timeDetails(samples),
+    ...(await usageByPosition(setting, which)),
+  });
+}
+
 export const positionBenchmark: Benchmark = {
   id: 'consume-position',
-  async run(usual) {
-    const setting = { ...usual, env: { ...usual.env, BENCH_PEER_KEY: 'position' } };
-    const which = caseOf('consume-position', { ours: 'ours-position', peer: 'peer' });
-    const samples = await time(setting, which);
-    return faster(throughput(samples, which.records), 'records/s', {
-      ...timeDetails(samples),
-      ...(await usageByPosition(setting, which)),
-    });
-  },
+  run: (usual) =>
+    timeAndCount(
+      { ...usual, env: { ...usual.env, BENCH_PEER_KEY: 'position' } },
+      caseOf('consume-position', { ours: 'ours-position', peer: 'peer' }),
+    ),
 };
 
 export const batchBenchmark: Benchmark = {
   id: 'consume-batch',
   peerName: 'bare loop',
-  async run(setting) {
-    const which = caseOf('consume-batch', { ours: 'ours-batch', peer: 'bulk-loop' });
-    const samples = await time(setting, which);
-    return faster(throughput(samples, which.records), 'records/s', timeDetails(samples));
-  },
+  run: (setting) => timeAndCount(setting, caseOf('consume-batch', { ours: 'ours-batch', peer: 'bulk-loop' })),
 };

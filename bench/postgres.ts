@@ -2,11 +2,9 @@
 import { equal } from 'node:assert';
 import pg from 'pg';
 import { schema } from '../src/postgres/schema.ts';
-import { faster, type Benchmark } from './compare.ts';
-import { time } from './consume.ts';
+import type { Benchmark } from './compare.ts';
 import type { FunctionName } from './container.ts';
-import { caseOf, usageByPosition } from './position.ts';
-import { throughput, timeDetails } from './samples.ts';
+import { caseOf, timeAndCount } from './position.ts';
 
 const TABLES = `${schema} CREATE TABLE inbox (id text PRIMARY KEY); CREATE TABLE orders (id text, body jsonb);`;
 const ROWS =
@@ -23,11 +21,9 @@ const benchmark = (id: string, ours: FunctionName, peer: FunctionName): Benchmar
       await admin.query(
         `DROP SCHEMA IF EXISTS bench CASCADE; CREATE SCHEMA bench; SET search_path = bench; ${TABLES}`,
       );
-      const which = caseOf(id, { ours, peer });
-      const samples = await time(setting, which);
-      const usage = await usageByPosition(setting, which);
+      const result = await timeAndCount(setting, caseOf(id, { ours, peer }));
       equal((await admin.query<{ n: string }>(ROWS)).rows[0]!.n, '0', 'Not every order has its row.');
-      return faster(throughput(samples, which.records), 'records/s', { ...timeDetails(samples), ...usage });
+      return result;
     } finally {
       await admin.query('DROP SCHEMA bench CASCADE').finally(() => admin.end());
     }

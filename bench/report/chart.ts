@@ -1,4 +1,5 @@
-import { times, type Row } from './tables.ts';
+import type { Row } from './runs.ts';
+import { times } from './tables.ts';
 
 const WIDTH = 760;
 const LEFT = 165;
@@ -17,8 +18,9 @@ text { font: 13px system-ui, sans-serif; fill: #1f2328 }
   .met { fill: #58a6ff } .missed { fill: #f0883e }
 }`;
 
-/** A bar for each benchmark, from its target to its ratio, on a logarithmic scale. */
-export function chart(rows: readonly Row[]): string {
+/** A bar for each benchmark, from its target to its worst run's ratio, on a logarithmic scale. */
+export function chart(all: readonly Row[]): string {
+  const rows = all.map(({ ratios, target }) => ({ ratio: Math.min(...ratios), target }));
   const doublings = rows.map(({ ratio, target }) => Math.log2(ratio / target.ratio));
   const least = Math.floor(Math.min(-1, ...doublings));
   const most = Math.ceil(Math.max(1, ...doublings));
@@ -43,7 +45,7 @@ export function chart(rows: readonly Row[]): string {
       `<text x="${RIGHT + 12}" y="${y + 16}">${times(ratio)} of ${target.ratio}x</text>`
     );
   });
-  const title = 'Each ratio against its target. Further right is better.';
+  const title = 'The lowest ratio of each benchmark, against its target. Further right is better.';
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" viewBox="0 0 ${WIDTH} ${bottom + 12}" role="img">`,
     `<title>${title}</title><style>${STYLE}</style>`,
