@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Agent, RequestOptions } from 'node:http';
 import { urlToHttpOptions } from 'node:url';
 import aws4 from 'aws4';
@@ -32,15 +33,17 @@ export class Connection {
   async post(operation: Operation, body: string, signal: AbortSignal | undefined): Promise<Reply> {
     const { url, region } = this.#target;
     const unsigned = {
+      'X-Amz-Content-Sha256': hash('sha256', body),
       'Content-Type': 'application/x-amz-json-1.0',
       'X-Amz-Target': `DynamoDB_20120810.${operation}`,
       'X-Amz-Date': new Date(Date.now() + this.skewMs).toISOString().replace(/[:-]|\.\d+/g, ''),
     };
-    const bytes = Buffer.from(body);
-    const { headers } = aws4.sign(
-      { service: 'dynamodb', region, host: url.host, path: url.pathname, headers: unsigned, body: bytes },
+    const signed = aws4.sign(
+      { service: 'dynamodb', region, host: url.host, path: url.pathname, headers: unsigned, body },
       await this.#target.credentials(),
     );
+    // As a flat list, Node writes the headers without first building its own map of them.
+    const headers = Object.entries(signed.headers!).flat() as string[];
     return new Promise((resolve, reject) => {
       const request = this.#http.request({ ...this.#address, headers, signal }, (response) => {
         const chunks: Buffer[] = [];
@@ -59,7 +62,7 @@ export class Connection {
         reject(error);
       };
       const timer = setTimeout(() => fail(this.#timedOut()), this.#timeoutMs);
-      request.on('error', fail).end(bytes);
+      request.on('error', fail).end(body);
     });
   }
 
