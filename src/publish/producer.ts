@@ -129,14 +129,13 @@ export class Sender implements Producer {
   async #connectAndRoute(prepared: Outgoing | Promise<Outgoing>, payload: unknown): Promise<Outgoing> {
     const { router } = this.#settings;
     const message = await prepared;
-    if (!this.#writer && (router || !message.isDelayed)) await (this.#opening ??= this.#openWriter());
+    if (!this.#writer && (router || !message.isDelayed))
+      await (this.#opening ??= this.#openWriter().finally(() => (this.#opening = undefined)));
     return router ? this.#route(router, message, payload) : message;
   }
 
   async #openWriter(): Promise<void> {
-    this.#writer = await this.#ports
-      .openWriter((failure) => this.#breaker.record(failure))
-      .finally(() => (this.#opening = undefined));
+    this.#writer = await this.#ports.openWriter((failure) => this.#breaker.record(failure));
   }
 
   /** The relay has no router, so the partition is chosen here, even for a message that goes to the outbox. */

@@ -103,3 +103,14 @@ it('gives a look-up by time the 30 s that tiered storage may take', async () => 
   expect(await logOf(await startBroker({ findTime })).offsetsAt('orders', 1)).toEqual(new Map([[0, 7]]));
   expect(findTime).toHaveBeenCalledOnce();
 });
+
+it('gives each waiting append up at its own deadline, in whatever order they came', async () => {
+  const log = logOf(await startBroker({ leader: -1 }));
+  const endings: string[] = [];
+  await Promise.all(
+    [600, 50, 300].map((timeoutMs) =>
+      log.append('orders', [record('a')], timeoutMs).catch((error: Error) => endings.push(error.message)),
+    ),
+  );
+  expect(endings.map((message) => /gave up after (\d+) ms/.exec(message)?.[1])).toEqual(['50', '300', '600']);
+});
