@@ -1,11 +1,19 @@
 import { deepStrictEqual, equal } from 'node:assert';
-import { defineConsumer, defineTopic, outgoing, PermanentError, type ConsumerOptions } from 'millrace';
+import {
+  defineConsumer,
+  defineTopic,
+  outgoing,
+  PermanentError,
+  type BatchOptions,
+  type ConsumerOptions,
+} from 'millrace';
 import { avro } from 'millrace/avro';
 import { protobuf } from 'millrace/protobuf';
 import { framedJson, offlineRegistry } from 'millrace/registry';
 import { createRig } from 'millrace/testing';
 import type { TopicOptions } from '../../src/define/topic.ts';
 import { order, type Order } from './data.ts';
+import { FEATURE_WORK } from './feature-work.ts';
 
 export interface RigWork {
   readonly work: string;
@@ -13,6 +21,12 @@ export interface RigWork {
   readonly bytes?: number;
   readonly topic?: Omit<TopicOptions<Order>, 'name'>;
   readonly consumer?: Partial<ConsumerOptions<Order>>;
+  readonly handleBatch?: BatchOptions<Order>['handleBatch'];
+  readonly type?: string;
+  /** The record's value, where millrace does not write it. */
+  readonly asRaw?: (order: Order, index: number) => string;
+  /** These must be dead-lettered, and the others done. */
+  readonly isPoison?: (order: Order) => boolean;
   readonly isSkewed?: boolean;
   readonly isDelayed?: boolean;
   /** Every record must be dead-lettered for this reason. */
@@ -79,6 +93,7 @@ export const RIG_WORK: Readonly<Record<string, RigWork>> = {
     work: 'The same, none of them JSON',
     size: 1000,
     consumer: { batchSize: 10_000 },
+    asRaw: (payload) => JSON.stringify(payload).slice(0, -1),
     reason: 'undecodable',
   },
   'permanent-errors': {
@@ -106,27 +121,47 @@ export const RIG_WORK: Readonly<Record<string, RigWork>> = {
     },
   },
   'rig-delays': { work: 'Messages, each with its own delay', size: 1000, isDelayed: true },
+  ...FEATURE_WORK,
 };
 
 /** Makes the data, and gives the part to time and its check. */
 export function prepare(
-  { bytes = 100, topic: topicOptions, consumer: options, isSkewed, isDelayed, reason }: RigWork,
+  work: RigWork,
   size: number,
   seed: number,
 ): { run(): Promise<void>; check(): Promise<void> } {
+  const {
+    bytes = 100,
+    topic: topicOptions,
+    consumer: options,
+    handleBatch,
+    type,
+    asRaw,
+    isSkewed,
+    isDelayed,
+    reason,
+  } = work;
   const orders = Array.from({ length: size }, (_, index) => order(seed, index, bytes, isSkewed));
   const topic = defineTopic<Order>({ name: 'orders', ...topicOptions });
   let last: Order | undefined;
-  const consumer = defineConsumer({
-    app: 'bench',
-    scene: 'scale',
-    topic,
-    ...options,
-    async handle(message, context) {
-      last = message.payload;
-      await options?.handle?.(message, context);
-    },
-  });
+  const handlers: Pick<ConsumerOptions<Order>, 'handle'> | Pick<BatchOptions<Order>, 'handleBatch'> =
+    handleBatch
+      ? {
+          handleBatch(messages, context) {
+            last = messages[0]!.payload;
+            return handleBatch(messages, context);
+          },
+        }
+      : {
+          async handle(message, context) {
+            last =
+              topic.format === 'debezium'
+                ? (message.payload as unknown as { after: Order }).after
+                : message.payload;
+            await options?.handle?.(message, context);
+          },
+        };
+  const consumer = defineConsumer({ app: 'bench', scene: 'scale', topic, ...options, ...handlers });
   const rig = createRig({ consumers: [consumer] });
 
   return {
@@ -134,12 +169,12 @@ export function prepare(
       for (const [index, payload] of orders.entries()) {
         const key = payload.customer;
         const bizId = topic.format === 'plain' ? undefined : payload.id;
-        if (reason === 'undecodable')
-          await rig.publishRaw(topic, { key, value: JSON.stringify(payload).slice(0, -1) });
+        if (asRaw) await rig.publishRaw(topic, { key, value: asRaw(payload, index) });
         else
           await rig.publish(topic, payload, {
             key,
             bizId,
+            msgType: type,
             delayMs: isDelayed ? 1000 * (size - index) : undefined,
           });
       }
@@ -147,10 +182,16 @@ export function prepare(
       await rig.drain();
     },
     async check() {
-      const settled = rig
-        .outcomes(consumer)
-        .filter(({ outcome }) => outcome === (reason ? 'dead-lettered' : 'done'));
-      equal(new Set(settled.map(({ partition, offset }) => `${partition}/${offset}`)).size, size);
+      const count = (wanted: string): number =>
+        new Set(
+          rig
+            .outcomes(consumer)
+            .flatMap(({ outcome, partition, offset }) =>
+              outcome === wanted ? `${partition}/${offset}` : [],
+            ),
+        ).size;
+      const dead = reason ? size : orders.filter((each) => work.isPoison?.(each)).length;
+      deepStrictEqual([count('done'), count('dead-lettered')], [size - dead, dead]);
       if (reason)
         equal((await rig.deadLetters(consumer)).filter((letter) => letter.reason === reason).length, size);
       else deepStrictEqual(last, orders.find(({ id }) => id === last?.id) ?? 'an order');
