@@ -1,5 +1,5 @@
 // The consumer's options, each on one large batch.
-import { PermanentError, type BatchOptions } from 'millrace';
+import { PermanentError, type BatchOptions, type Message } from 'millrace';
 import { z } from 'zod';
 import type { Order } from './data.ts';
 import type { RigWork } from './rig-work.ts';
@@ -15,7 +15,7 @@ const ONE_BATCH = { batchSize: 10_000 };
 const GOING_ON = { ...ONE_BATCH, onDeadLetter: 'continue' } as const;
 const isPoison = ({ id }: Order): boolean => id.endsWith('77');
 
-type HandleBatch = BatchOptions<Order>['handleBatch'];
+type HandleBatch = BatchOptions<Message<Order>>['handleBatch'];
 
 const throwing: HandleBatch = (messages) => {
   if (messages.some(({ payload }) => isPoison(payload))) throw DECLINED;

@@ -5,6 +5,7 @@ import {
   outgoing,
   PermanentError,
   type BatchOptions,
+  type Message,
   type ConsumerOptions,
 } from 'millrace';
 import { avro } from 'millrace/avro';
@@ -21,7 +22,7 @@ export interface RigWork {
   readonly bytes?: number;
   readonly topic?: Omit<TopicOptions<Order>, 'name'>;
   readonly consumer?: Partial<ConsumerOptions<Order>>;
-  readonly handleBatch?: BatchOptions<Order>['handleBatch'];
+  readonly handleBatch?: BatchOptions<Message<Order>>['handleBatch'];
   readonly type?: string;
   /** The record's value, where millrace does not write it. */
   readonly asRaw?: (order: Order, index: number) => string;
@@ -144,7 +145,7 @@ export function prepare(
   const orders = Array.from({ length: size }, (_, index) => order(seed, index, bytes, isSkewed));
   const topic = defineTopic<Order>({ name: 'orders', ...topicOptions });
   let last: Order | undefined;
-  const handlers: Pick<ConsumerOptions<Order>, 'handle'> | Pick<BatchOptions<Order>, 'handleBatch'> =
+  const handlers: Pick<ConsumerOptions<Order>, 'handle'> | Pick<BatchOptions<Message<Order>>, 'handleBatch'> =
     handleBatch
       ? {
           handleBatch(messages, context) {

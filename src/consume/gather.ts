@@ -4,6 +4,7 @@ import pLimit from 'p-limit';
 import { REQUESTS_AT_ONCE } from '../claims/run-claims.ts';
 import { isSamePayload } from '../formats/fingerprint.ts';
 import type { Claim } from '../ports/claim-store.ts';
+import type { Together } from './admission/scheduler.ts';
 import { Halving } from './execute/halving.ts';
 import { keyLineOf, type Job } from './job.ts';
 import { isSettled } from './outcomes.ts';
@@ -19,17 +20,37 @@ type FollowerClaim = Claim | 'passed' | 'stops';
 /** Makes a follower's requests in their turn, and gives their result. False if their turn came too late. */
 type InTime = (requests: () => Promise<boolean>) => Promise<boolean>;
 
-/** `jobs` are all of the batch. Each record that is not done afterwards learns what to do in its own next turn. */
-export async function callTogether(run: Run, jobs: readonly Job[], gathered: readonly Job[]): Promise<void> {
+const LEAST_FOLLOWERS = 100;
+
+/** `jobs` are all of the batch. */
+export function gathering(run: Run, jobs: readonly Job[]): Together<Job> {
+  let maxFollowers = Infinity;
+  return {
+    gatherUntil: () => run.budget.gatherUntil(),
+    async handle(gathered) {
+      const called = await callTogether(run, jobs, gathered, maxFollowers);
+      // Otherwise each failure of a busy key would pass all its later records to the handler once more.
+      maxFollowers = Math.max(LEAST_FOLLOWERS, 2 * called.filter(isSettled).length);
+    },
+  };
+}
+
+/** Gives the records of the call. Each that is not done afterwards learns what to do in its own next turn. */
+async function callTogether(
+  run: Run,
+  jobs: readonly Job[],
+  gathered: readonly Job[],
+  maxFollowers: number,
+): Promise<Job[]> {
   const firsts = new Set(gathered);
   const open = jobs.filter(({ outcome }) => outcome === 'handed-back');
   // Any other has had a turn, and is waiting or handed back.
   const isUntouched = (job: Job): boolean => job.reason === 'order' && !job.ending;
   // Without ordering, a handler expects no message to depend on another. Records that have waited still take turns.
   const mayFollow = (job: Job): boolean => run.consumer.ordering !== 'none' && isUntouched(job);
-  const followers = inReach(open, (job) => firsts.has(job) || mayFollow(job)).filter(
-    (job) => !firsts.has(job),
-  );
+  const followers = inReach(open, (job) => firsts.has(job) || mayFollow(job))
+    .filter((job) => !firsts.has(job))
+    .slice(0, maxFollowers);
 
   const fingerprints = new Map(gathered.map(({ claim }) => [claim!.key, claim!.fingerprint]));
   const limit = pLimit(REQUESTS_AT_ONCE);
@@ -61,6 +82,7 @@ export async function callTogether(run: Run, jobs: readonly Job[], gathered: rea
   // guard: follower-cleared-again
   for (const job of together)
     if (!firsts.has(job) && !job.ending && !isSettled(job)) job.claim = job.leads = undefined;
+  return together;
 }
 
 /** The records that pass the test, as do all before them in their queues. */

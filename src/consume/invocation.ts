@@ -11,7 +11,7 @@ import { Budget } from './admission/budget.ts';
 import { Scheduler } from './admission/scheduler.ts';
 import { readBatch, type Batch } from './batch.ts';
 import { RunInbox } from './execute/run-inbox.ts';
-import { callTogether } from './gather.ts';
+import { gathering } from './gather.ts';
 import { keyLineOf, toJobs, type Job } from './job.ts';
 import { BatchLog } from './report/batch-log.ts';
 import { Spans } from './report/spans.ts';
@@ -67,10 +67,7 @@ export async function consume(
       Math.min(live.concurrency ?? consumer.concurrency, runtime.inbox?.concurrency ?? Infinity),
     );
     runtime.rateLimit.perSecond = live.rate ?? consumer.rate;
-    const together = consumer.handleBatch && {
-      gatherUntil: () => run.budget.gatherUntil(),
-      handle: (gathered: Job[]) => callTogether(run, jobs, gathered),
-    };
+    const together = consumer.handleBatch && gathering(run, jobs);
     await scheduler.run(runtime.flow, (job, alone) => takeTurn(run, job, alone), together);
     if (!run.lines.isEmpty) await finishLines(run);
     if (run.inbox) await run.inbox.tidy(run, jobs.length);

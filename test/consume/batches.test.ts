@@ -52,6 +52,20 @@ describe.each([
   const has = (messages: readonly { bizId: string }[], ...ids: number[]) =>
     messages.some(({ bizId }) => ids.includes(Number(bizId)));
 
+  test("is not given all of a busy key's later records again after each failure", async () => {
+    const isBad = (id: unknown) => Number(id) % 50 === 0;
+    const { rig, send, calls, done, letters } = setUp(
+      (messages, { fail }) =>
+        messages.forEach((each) => isBad(each.bizId) && fail(each, new PermanentError('Bad'))),
+      { batchSize: 2000, onDeadLetter: 'continue' },
+    );
+    await send(range(2000), () => 'busy');
+    await rig.drain();
+    expect(done()).toEqual(range(2000).filter((id) => !isBad(id)));
+    expect(await letters()).toEqual(range(2000).filter(isBad));
+    expect(calls.flat().length).toBeLessThan(4 * 2000);
+  });
+
   test('gets 300 records of which a third share a key in one call, in order and with their keys', async () => {
     const keys = new Set<string>();
     const { rig, send, calls, done } = setUp((messages) =>
