@@ -73,17 +73,15 @@ class Connection {
     if (begin) await this.client.query(begin);
   }
 
-  /** A first statement shares its round trip with BEGIN. */
-  async insert(text: string): Promise<number> {
-    const begin = this.#begin;
-    this.#begin = undefined;
-    const results: QueryResult | QueryResult[] = await this.client.query(begin ? `${begin}; ${text}` : text);
-    return (Array.isArray(results) ? (results.at(-1) as QueryResult) : results).rowCount!;
-  }
-
-  async query(text: string, values: string[]): Promise<unknown[]> {
+  /** A first statement without parameters shares its round trip with BEGIN. */
+  async query(text: string, values: string[]): Promise<QueryResult> {
+    if (this.#begin && values.length === 0) {
+      const script = `${this.#begin}; ${text}`;
+      this.#begin = undefined;
+      return ((await this.client.query(script)) as unknown as QueryResult[]).at(-1)!;
+    }
     await this.begin();
-    return (await this.client.query(text, values)).rows;
+    return this.client.query(text, values);
   }
 
   release(): void {
@@ -145,8 +143,8 @@ async function runIn<Result>(
   try {
     const result = await work({
       tx: lent.tx,
-      query: (text, values) => connection.query(text, values),
-      insert: (text) => connection.insert(text),
+      query: async (text, values) => (await connection.query(text, values)).rows,
+      insert: async (text) => (await connection.query(text, [])).rowCount!,
       takeBack: () => lent.takeBack(),
     });
     // After a failed statement PostgreSQL takes COMMIT for ROLLBACK, and raises no error.
