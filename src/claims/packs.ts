@@ -1,5 +1,5 @@
 // Dedup by position: the claims of many records, packed into one item. It does no I/O.
-import { groupBy } from '../collections.ts';
+import { getOrAdd, groupBy } from '../collections.ts';
 import { digest } from '../hash.ts';
 import type { Claim, Pack } from '../ports/claim-store.ts';
 import type { LogRecord } from '../ports/log.ts';
@@ -130,10 +130,12 @@ interface Merged extends Pick<Pack, 'from' | 'to' | 'expiresAt'> {
 export function merged(packs: readonly Pack[], stateOf: (run: string, slot: number) => SlotState): Pack[] {
   const groups: Merged[] = [];
   const open: Pack[] = [];
-  const seen = new Set<string>();
+  const seen = new Map<string, Pack[]>();
   for (const pack of packs) {
-    const members = membersOf(pack).filter(({ offset, mark }) => !seen.has(offset + mark));
-    for (const { offset, mark } of members) seen.add(offset + mark);
+    // One mark in 256 is the same in a recreated topic, so only a pack whose times overlap can have the same record.
+    const overlaps = ({ from, to }: Pack): boolean => from <= pack.to && pack.from <= to;
+    const members = membersOf(pack).filter(({ offset, mark }) => !seen.get(offset + mark)?.some(overlaps));
+    for (const { offset, mark } of members) getOrAdd(seen, offset + mark, () => []).push(pack);
     const states = members.map(({ slot }) =>
       hasHolder(pack) ? stateOf(pack.run, slot) : pack.run === DONE_RUN ? 'done' : 'released',
     );
