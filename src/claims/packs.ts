@@ -131,6 +131,10 @@ export function merged(packs: readonly Pack[], stateOf: (run: string, slot: numb
   const groups: Merged[] = [];
   const open: Pack[] = [];
   const seen = new Map<string, Pack[]>();
+  const latestFrom = new Map<number, number>();
+  for (const pack of packs)
+    for (const { offset } of membersOf(pack))
+      latestFrom.set(offset, Math.max(pack.from, latestFrom.get(offset) ?? -Infinity));
   for (const pack of packs) {
     // One mark in 256 is the same in a recreated topic, so only a pack whose times overlap can have the same record.
     const overlaps = ({ from, to }: Pack): boolean => from <= pack.to && pack.from <= to;
@@ -151,13 +155,15 @@ export function merged(packs: readonly Pack[], stateOf: (run: string, slot: numb
       : { ...pack, done: [] as Member[], released: [] as Member[], lastOffset: 0 };
     for (const [index, member] of members.entries())
       (states[index] === 'done' ? done : released).push({ ...member, slot: member.offset % BLOCK_OFFSETS });
+    // A later record at one of its offsets shows that this pack is of the old topic, even if that record's is open.
+    const isOld = members.some(({ offset }) => latestFrom.get(offset)! > pack.to);
     groups.push({
       from: Math.min(from, pack.from),
       to: Math.max(to, pack.to),
       expiresAt: Math.max(expiresAt, pack.expiresAt),
       done,
       released,
-      lastOffset: Math.max(lastOffset, members.at(-1)!.offset),
+      lastOffset: isOld ? Infinity : Math.max(lastOffset, members.at(-1)!.offset),
     });
   }
   const settled = groups.flatMap(({ from, to, expiresAt, done, released }) =>
