@@ -27,8 +27,8 @@ export function gathering(run: Run, jobs: readonly Job[]): Together<Job> {
   let maxFollowers = Infinity;
   return {
     gatherUntil: () => run.budget.gatherUntil(),
-    async handle(gathered) {
-      const called = await callTogether(run, jobs, gathered, maxFollowers);
+    async handle(gathered, until) {
+      const called = await callTogether(run, jobs, gathered, maxFollowers, until);
       // Otherwise each failure of a busy key would pass all its later records to the handler once more.
       maxFollowers = Math.max(LEAST_FOLLOWERS, 2 * called.filter(isSettled).length);
     },
@@ -41,6 +41,7 @@ async function callTogether(
   jobs: readonly Job[],
   gathered: readonly Job[],
   maxFollowers: number,
+  until: number,
 ): Promise<Job[]> {
   const firsts = new Set(gathered);
   const open = jobs.filter(({ outcome }) => outcome === 'handed-back');
@@ -54,7 +55,6 @@ async function callTogether(
 
   const fingerprints = new Map(gathered.map(({ claim }) => [claim!.key, claim!.fingerprint]));
   const limit = pLimit(REQUESTS_AT_ONCE);
-  const until = run.budget.gatherUntil();
   const inTime: InTime = (requests) => limit(() => run.runtime.clock.now() <= until && requests());
   const claimed = new Map<Job, FollowerClaim>();
   await Promise.all(

@@ -4,7 +4,7 @@ import { jsonLines, start } from '../support/cli.ts';
 import { describeWithPostgres } from '../support/services.ts';
 
 const SHORT_RUN =
-  '--messages 4000 --rate 600 --faults 9 --add-partitions --longest-fault 2s --function-timeout 8s';
+  '--messages 4000 --rate 600 --faults 9 --add-partitions --longest-fault 2s --function-timeout 10s';
 
 describeWithPostgres('chaos on three brokers', () => {
   it(

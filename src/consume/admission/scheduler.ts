@@ -17,7 +17,7 @@ export interface Task {
 export interface Together<T> {
   /** Asked when the first task is gathered. After that time no turn starts until they have been handled. */
   readonly gatherUntil: () => number;
-  readonly handle: (gathered: T[]) => Promise<void>;
+  readonly handle: (gathered: T[], until: number) => Promise<void>;
 }
 
 interface Node<T> {
@@ -121,13 +121,18 @@ export class Scheduler<T extends Task> {
           this.#isAlone = false;
           resume(next);
         };
-        together!.handle(nodes.map(({ task }) => task)).then(
-          () => end(nodes),
-          (error: unknown) => {
-            errors.push(error);
-            end([]);
-          },
-        );
+        together!
+          .handle(
+            nodes.map(({ task }) => task),
+            this.#gatherUntil,
+          )
+          .then(
+            () => end(nodes),
+            (error: unknown) => {
+              errors.push(error);
+              end([]);
+            },
+          );
       };
       const wait = (node: Node<T>, waitMs: number): void => {
         const now = this.#clock.now();
