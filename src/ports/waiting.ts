@@ -25,6 +25,8 @@ export interface Front {
   readonly turn: number;
   /** The index of the first entry. It can fall below 0. */
   readonly first: number;
+  /** The `turn` in which a replay last took its letter's place, and so an index that another record has had. */
+  readonly refilledIn?: number | undefined;
   readonly dueAt?: number | undefined;
   /** Why it waits until `dueAt`. Without one it waits to keep its key's order, and nothing may shorten that. */
   readonly lastFailure?: LastFailure | undefined;

@@ -117,7 +117,10 @@ export class LineHandle {
     // The claim's failures go into the same write, so that a crash cannot use up a delay that never took place.
     if (record.entry) return this.#moveFront(front, { claim: { held: record.claim, next: record.claim } });
     const first = (this.#first ?? this.line!.front.first) - 1;
-    return this.#moveFront({ ...front, first }, this.#stored(record, first));
+    return this.#moveFront(
+      { ...front, first, refilledIn: this.line!.front.turn + 1 },
+      this.#stored(record, first),
+    );
   }
 
   /**
@@ -211,8 +214,8 @@ export class LineHandle {
     await this.#removeFinished();
     this.owesSignal = true;
     const line = this.line!;
-    const { turn, first, hold } = line.front;
-    const front: Front = { turn: turn + 1, first: this.#first ?? first, hold, ...changes };
+    const { turn, first, refilledIn, hold } = line.front;
+    const front: Front = { turn: turn + 1, first: this.#first ?? first, refilledIn, hold, ...changes };
     this.#first = undefined;
     if (!front.hold && front.first >= line.next) {
       if (await this.#write({ kind: 'close', line }, undefined)) {

@@ -28,6 +28,7 @@ export interface EndWait extends Pick<Line, 'epoch'>, Pick<Front, 'turn' | 'firs
 /** A retry is for one wait, so that it uses up one try at most. Giving up is for the record, which may fail again meanwhile. */
 export function endsWait({ epoch, turn, first, action }: EndWait, { epoch: now, front }: Line): boolean {
   if (!front.lastFailure || epoch !== now) return false;
+  if (turn < (front.refilledIn ?? turn)) return false;
   // guard: retry-one-wait, give-up-one-record
   return action === 'retry' ? turn === front.turn : first === front.first;
 }

@@ -232,6 +232,18 @@ describe('a record that waits for a retry', () => {
     expect(await keys()).toMatchObject([{ records: 1, wait: { kind: 'failed' } }]);
   });
 
+  it('is not given up again after its replay, by a request that comes twice', async () => {
+    const { operator, keys, deliver } = await waiting();
+    const listed = await keys();
+    await endWaitsOf(operator, 'give-up', consumer, listed);
+    await deliver();
+    await operator.call('dlq.replay', { consumer });
+    await deliver();
+    await endWaitsOf(operator, 'give-up', consumer, listed);
+    await deliver();
+    expect(await keys()).toMatchObject([{ records: 2, wait: { kind: 'failed' } }]);
+  });
+
   it.each([
     ['hold-key', ['a1', 'a2']],
     ['continue', ['a2', 'a1']],

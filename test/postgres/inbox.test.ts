@@ -18,6 +18,10 @@ import {
   vi,
 } from 'vitest';
 import { z } from 'zod';
+import { writeEvent } from '../../src/adapters/lambda/event.ts';
+import { memoryStores } from '../../src/adapters/memory/index.ts';
+import { systemClock } from '../../src/adapters/system-clock.ts';
+import { embeddedFunction } from '../../src/local/embedded-function.ts';
 import { book, booked, ENTRIES, LEDGER, ledger, pay, payments, receipts, story } from '../support/ledger.ts';
 
 const database = new PGlite();
@@ -63,6 +67,40 @@ describe('a handler with a transaction', () => {
       onTombstone: (_, { tx }) => expectTypeOf(tx).toEqualTypeOf<Tx>(),
     });
     defineConsumer({ ...shared, handleBatch: (messages, { tx }) => book(tx, messages[0]!) });
+  });
+
+  it('does not start if the process was frozen past the time-out, though no timer has run', async () => {
+    let frozenMs = 0;
+    const clock = {
+      ...systemClock,
+      now: () => Date.now() + frozenMs,
+      after: (ms, act) => systemClock.after(ms > 5_000 ? ms : 0, act),
+    };
+    const inbox = {
+      concurrency: 1,
+      transaction: (limits, work) =>
+        transaction.transaction(limits, (open) => ((frozenMs = 6_000), work(open))),
+    };
+    const handle = vi.fn();
+    const invoke = embeddedFunction(ledger(inbox, { timeout: '5s', handle }), {
+      ...memoryStores(),
+      clock,
+      partialResponses: false,
+      logLevel: 'SILENT',
+      onBatch() {},
+    });
+    const value = Buffer.from('{"bizId":"a","payload":{"cents":1}}');
+    const record = {
+      topic: 'payments',
+      partition: 0,
+      offset: 0,
+      timestamp: Date.now(),
+      key: null,
+      value,
+      headers: [],
+    };
+    await expect(invoke(writeEvent([record], 'embedded'))).rejects.toThrow('handed back (unavailable)');
+    expect(handle).not.toHaveBeenCalled();
   });
 
   it('has no tx without one', () => {

@@ -75,7 +75,8 @@ export class RunInbox {
       const fresh = jobs.filter((job) => !repeats.has(job));
       if (fresh.length === 0) return;
 
-      call.signal.throwIfAborted();
+      // The server may have ended the transaction, and another copy may have committed.
+      call.throwIfTimedOut();
       phase = 'handler';
       freshKeys = fresh.map(({ inboxId }) => inboxId!.key);
       runtime.suspects.check(freshKeys, this.#invocation);

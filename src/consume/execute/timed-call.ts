@@ -38,6 +38,16 @@ export class TimedCall {
     return (this.#controller ??= new AbortController()).signal;
   }
 
+  /** By the clock, as a frozen process may go on before its timers run. */
+  throwIfTimedOut(): void {
+    const { consumer, runtime } = this.#run;
+    if (!this.timeout && runtime.clock.now() - this.#startedAt > consumer.timeoutMs) {
+      this.#cancel();
+      this.#abort();
+    }
+    if (this.timeout) throw this.timeout;
+  }
+
   /** A library's "aborted" says less than the time-out that caused it. */
   causeOf(thrown: unknown): unknown {
     const error = readable(thrown);
