@@ -167,6 +167,14 @@ export class RunClaims {
     await this.replace(seen, renewed);
   }
 
+  /** For a settled record from a line. If its claim was still kept for a long wait, it now expires with its receipt. */
+  async expireAsUsual(key: string, ticket: string): Promise<void> {
+    const seen = this.#known.get(key);
+    if (seen instanceof Error || seen?.ticket !== ticket) return;
+    if (seen.expiresAt > this.#expiresAt + RECEIPT_OUTLIVES_CLAIMS_MS)
+      await this.replace(seen, { ...seen, expiresAt: this.#expiresAt });
+  }
+
   /** Notes a claim that this run has just stored. */
   remember(claim: Claim): void {
     this.#packed.delete(claim.key);

@@ -105,9 +105,10 @@ async function takePlace(
       if (tries === JOIN_TRIES || line.isHeldFor(original, claim.key)) return handBack(run, job, 'held');
     }
     // A replay arrives on the retry topic, so another invocation may be running a live record of its key right now. It
-    // opens a line, and waits until every invocation that began without seeing that line has ended.
+    // opens a line, and waits until every invocation that began without seeing that line has ended. So does one that will
+    // only hold the key, as its next replay would run at once.
     // guard: replay-waits
-    if (original.replays > 0 && typeof job.work === 'function')
+    if (original.replays > 0 && (typeof job.work === 'function' || consumer.onDeadLetter === 'hold-key'))
       return defer(run, job, claim, { delayMs: budget.wholeMs + TRUST_MS + LEASE_MARGIN_MS });
   }
 

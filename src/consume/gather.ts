@@ -111,12 +111,16 @@ async function claimFollower(run: Run, job: Job, inTime: InTime): Promise<Follow
     const decision = await claims.decide(claimant);
     if (decision.kind === 'skip' && decision.state === 'done' && !from) return 'passed';
     if (decision.kind !== 'mine' && decision.kind !== 'take-over') return 'stops';
-    const { claim } = decision;
+    const seen = decision.kind === 'take-over' ? decision.seen : undefined;
+    // The record ahead may fail and hold the key, so a queued record's claim keeps its long expiry.
+    const claim =
+      from && seen
+        ? { ...decision.claim, expiresAt: Math.max(decision.claim.expiresAt, seen.expiresAt) }
+        : decision.claim;
     if (claim.crashes > 0 || claim.deferral) return 'stops';
     if (decision.kind === 'mine' && lines.isEmpty) return claim;
 
     const lineId = from?.line.id ?? keyLineOf(consumer, job);
-    const seen = decision.kind === 'take-over' ? decision.seen : undefined;
     if (seen && !isSamePayload(seen.fingerprint, claim.fingerprint)) return 'stops';
     const win = async (): Promise<boolean> => {
       if (seen && !(await claims.replace(seen, claim))) return false;

@@ -1,7 +1,6 @@
 // One turn of a record: win its claim, call the handler once, and act on what policy.ts says about a failure.
 import type { Claim } from '../ports/claim-store.ts';
 import { sleep } from '../ports/clock.ts';
-import type { LineHandle } from '../waiting/line.ts';
 import { admit, refusalOf, type Refusal } from './admission/admit.ts';
 import type { Turn } from './admission/scheduler.ts';
 import { clear, clearedAtOnce } from './clearance.ts';
@@ -23,8 +22,9 @@ export async function takeTurn(run: Run, job: Job, alone: boolean): Promise<Turn
   // The reason that is reported if the invocation runs out of time during this turn.
   job.reason = 'deadline';
   try {
+    // The record ahead has just been deferred or dead-lettered, so this one stays in its line.
     // guard: stopped-line
-    if (job.from?.line.isStopped && !job.claim) return await stay(run, job, job.from.line);
+    if (job.from?.line.isStopped && !job.claim) return settled(job, undefined);
     if (alone) return await takeTurnAlone(run, job);
     const turn = traced(run, job, false);
     return turn instanceof Promise ? await turn : turn;
@@ -32,12 +32,6 @@ export async function takeTurn(run: Run, job: Job, alone: boolean): Promise<Turn
     run.log.unavailable('DynamoDB', error);
     return handBack(run, job, 'unavailable');
   }
-}
-
-/** Leaves a waiting record in its line, because the record ahead has just been deferred or dead-lettered. */
-async function stay({ consumer }: Run, job: Job, line: LineHandle): Promise<Turn> {
-  if (consumer.handleBatch && line.hold && job.claimant) await line.keepClaimOf(job.claimant);
-  return settled(job, undefined);
 }
 
 /** After a crash, runs the record with no other handler beside it, so that a second crash can only be its fault. */

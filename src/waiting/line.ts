@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { REQUESTS_AT_ONCE, type Claimant, type RunClaims } from '../claims/run-claims.ts';
+import { REQUESTS_AT_ONCE, type RunClaims } from '../claims/run-claims.ts';
 import { settleAll } from '../collections.ts';
 import { writeWaiting, type Original } from '../dead-letters/format.ts';
 import { LEASE_MARGIN_MS } from '../define/timing.ts';
@@ -147,19 +147,6 @@ export class LineHandle {
       : this.#open(original.record.key, () => ({ hold }), parts);
   }
 
-  /**
-   * Gives a queued record's claim its long expiry back. `handleBatch` takes the claim, with the usual expiry, before
-   * the record ahead has failed.
-   */
-  async keepClaimOf(claimant: Claimant): Promise<void> {
-    const { claims, clock } = this.#services;
-    const decision = await claims.decide(claimant);
-    if (decision.kind !== 'mine' && decision.kind !== 'take-over') return;
-    const seen = decision.kind === 'mine' ? decision.claim : decision.seen;
-    if (seen.ticket === claimant.ticket && seen.run !== seen.ticket)
-      await claims.replace(seen, { ...seen, expiresAt: waitingExpiry(clock.now()) });
-  }
-
   release(): Promise<boolean> {
     return this.#moveFront({ hold: undefined });
   }
@@ -234,7 +221,11 @@ export class LineHandle {
     if (finished.length === 0 || !line) return;
     await this.#saveOutcomes();
     const limit = pLimit(REQUESTS_AT_ONCE);
-    await settleAll(finished.map((entry) => limit(() => this.#services.store.removeEntry(line, entry))));
+    const remove = async (entry: LineEntry): Promise<void> => {
+      await this.#services.claims.expireAsUsual(entry.claim.key, entry.ticket);
+      await this.#services.store.removeEntry(line, entry);
+    };
+    await settleAll(finished.map((entry) => limit(remove, entry)));
     // Only now, so that the next change tries again if that has failed.
     this.#finished.splice(0, finished.length);
   }

@@ -52,6 +52,30 @@ describe.each([
   const has = (messages: readonly { bizId: string }[], ...ids: number[]) =>
     messages.some(({ bizId }) => ids.includes(Number(bizId)));
 
+  test('keeps a queued record in its place through a long hold, and then forgets it as usual', async () => {
+    const failing = new Map<string, Error>([
+      ['0', new PermanentError('Bad')],
+      ['1', new Error('Down')],
+    ]);
+    const { rig, consumer, send, done } = setUp((messages, { fail }) => {
+      for (const each of messages) if (failing.has(each.bizId)) fail(each, failing.get(each.bizId));
+    });
+    const sendOfKey = async (...ids: number[]) => {
+      await send(ids, () => 'one');
+      await rig.drain();
+    };
+    await sendOfKey(0, 1, 2, 3);
+    for (const mended of ['0', '1']) {
+      failing.delete(mended);
+      await rig.replay(consumer);
+      await rig.drain();
+      await rig.advance('40d');
+      await sendOfKey(2);
+    }
+    // By position, each send is a message of its own.
+    expect(done()).toEqual(by === 'bizId' ? [0, 1, 2, 3, 2] : [0, 1, 2, 3, 2, 2]);
+  });
+
   test("is not given all of a busy key's later records again after each failure", async () => {
     const isBad = (id: unknown) => Number(id) % 50 === 0;
     const { rig, send, calls, done, letters } = setUp(
