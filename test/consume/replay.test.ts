@@ -213,3 +213,13 @@ test.each([
     expect(balance).toBe(500);
   },
 );
+
+test('a replay that can only fail again holds no key while a live record of it may be running', async () => {
+  const world = new World({ onDeadLetter: 'continue' });
+  await world.settle([world.record('broken', { key: 'account', value: '{' })]);
+  world.deploy({ onDeadLetter: 'hold-key' });
+  const [first] = await world.settle(await world.replay());
+  expect(first.outcomes).toEqual(['deferred:order']);
+  await world.finish();
+  expect(await world.letters()).toMatchObject([{ reason: 'undecodable' }]);
+});
