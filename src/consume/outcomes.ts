@@ -7,6 +7,7 @@ import type { HandBackReason } from '../ports/reporter.ts';
 import type { Claimed, LineHandle, Wait } from '../waiting/line.ts';
 import { ownLineId } from '../waiting/names.ts';
 import type { Turn } from './admission/scheduler.ts';
+import { ownKeyOf } from './identity.ts';
 import { keyLineOf, type Fault, type Job } from './job.ts';
 import { redacted } from './report/redact.ts';
 import type { Run } from './run.ts';
@@ -140,10 +141,16 @@ export async function deadLetter(
 }
 
 /** False if the record is handed back instead. */
-export async function conflict(run: Run, job: Job, { stamp }: Claimant): Promise<boolean> {
+export async function conflict(run: Run, job: Job, { key, type, stamp }: Claimant): Promise<boolean> {
+  // A replayed conflict that went by its bizId after all has not yet conflicted under its payload.
+  const isFirst = key === ownKeyOf(run.consumer.group, { bizId: job.bizId ?? '', type });
   const delivered = job.from ? job.original.record : job.record;
   return writeLetter(run, job, CONFLICT, stamp, (letter, timeoutMs) =>
-    run.runtime.deadLetters.sendOnce(delivered, letter, timeoutMs),
+    run.runtime.deadLetters.sendOnce(
+      delivered,
+      isFirst ? { ...letter, wasConflict: false } : letter,
+      timeoutMs,
+    ),
   );
 }
 

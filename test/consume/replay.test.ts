@@ -223,3 +223,24 @@ test('a replay that can only fail again holds no key while a live record of it m
   await world.finish();
   expect(await world.letters()).toMatchObject([{ reason: 'undecodable' }]);
 });
+
+test('two letters of one conflicting payload run it once, though one has been a conflict twice', async () => {
+  const ran: unknown[] = [];
+  let isBroken = true;
+  const world = new World({ handle: ({ payload }) => (isBroken ? decline() : ran.push(payload)) });
+  const timestamp = world.clock.now();
+  const copy = (payload: string, laterMs = 0) =>
+    world.record('a', { payload, timestamp: timestamp + laterMs });
+  const replay = async (conflicts: boolean) => {
+    await world.clock.advance(1_000);
+    await world.replay({ conflicts });
+    await world.finish();
+  };
+  await world.settle([copy('first'), copy('second'), copy('second', 1)]);
+  await replay(true);
+  isBroken = false;
+  await replay(false);
+  expect(await world.dead()).toEqual(['a:conflict', 'a:conflict']);
+  await replay(true);
+  expect(ran).toEqual(['first', 'second']);
+});
