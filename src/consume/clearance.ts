@@ -11,7 +11,18 @@ import { lineIdIn } from '../waiting/names.ts';
 import type { Turn } from './admission/scheduler.ts';
 import { claimKeyOf, isResent, ownKeyOf } from './identity.ts';
 import { keyLineOf, type Job } from './job.ts';
-import { claimed, conflict, defer, handBack, join, leave, settled, succeed } from './outcomes.ts';
+import {
+  claimed,
+  conflict,
+  deadLetter,
+  defer,
+  FIRST_CONFLICT,
+  handBack,
+  join,
+  leave,
+  settled,
+  succeed,
+} from './outcomes.ts';
 import type { Run } from './run.ts';
 
 /** If other invocations change the line this often while a record tries to join it, the record is handed back. */
@@ -118,6 +129,8 @@ async function takePlace(
 
   const resent = original.wasConflict && (await resentMeanwhile(run, job, claim));
   if (resent === 'running') return handBack(run, job, 'held');
+  // The resend will run, or has a letter. The next replay of this one finds its claim in time, and shares it.
+  if (resent === 'elsewhere') return deadLetter(run, job, claim, FIRST_CONFLICT, true);
   if (resent === 'done') {
     job.repeat = 'duplicate';
     return succeed(run, job, claim, false);
@@ -134,15 +147,16 @@ async function resentMeanwhile(
   { consumer, runtime, claims }: Run,
   { message, claimant }: Job,
   claim: Claim,
-): Promise<'done' | 'running' | undefined> {
+): Promise<'done' | 'running' | 'elsewhere' | undefined> {
   const key = message && ownKeyOf(consumer.group, { bizId: message.bizId, type: claimant!.type });
   const found = key && key !== claim.key ? await claims.read(key) : undefined;
   if (!found || !isResent(found.claim, claim)) return undefined;
   const now = runtime.clock.now();
-  if (found.state === 'done') return isForgotten(found.claim, 'done', claim.stamp, now) ? undefined : 'done';
+  if (isForgotten(found.claim, found.state, claim.stamp, now)) return undefined;
+  if (found.state === 'done') return 'done';
   return found.state === 'none' && found.claim.run !== claim.run && now < found.claim.leaseUntil
     ? 'running'
-    : undefined;
+    : 'elsewhere';
 }
 
 type Passing = Extract<Decision, { kind: 'skip' | 'conflict' }> | { readonly kind: 'ran' };

@@ -1,6 +1,6 @@
 // The ways in which a record's turn ends. Those that change a line reject if DynamoDB fails.
 import type { Claimant } from '../claims/run-claims.ts';
-import type { Letter } from '../dead-letters/format.ts';
+import type { Letter, Original } from '../dead-letters/format.ts';
 import { DEAD_LETTER_TIMEOUT_MS } from '../define/timing.ts';
 import type { Claim, Failures } from '../ports/claim-store.ts';
 import type { HandBackReason } from '../ports/reporter.ts';
@@ -14,6 +14,8 @@ import type { Run } from './run.ts';
 
 const SAME_BIZ_ID = 'An earlier message has the same bizId and a different payload or type.';
 const CONFLICT: Fault = { reason: 'conflict', error: SAME_BIZ_ID, logged: SAME_BIZ_ID, attempts: 0 };
+/** For a replayed conflict that has not conflicted under its payload. Its next replay must get no narrower identity. */
+export const FIRST_CONFLICT: Fault & Pick<Original, 'wasConflict'> = { ...CONFLICT, wasConflict: false };
 
 export const claimed = ({ original, from }: Job, claim: Claim): Claimed => ({
   claim,
@@ -142,15 +144,10 @@ export async function deadLetter(
 
 /** False if the record is handed back instead. */
 export async function conflict(run: Run, job: Job, { key, type, stamp }: Claimant): Promise<boolean> {
-  // A replayed conflict that went by its bizId after all has not yet conflicted under its payload.
-  const isFirst = key === ownKeyOf(run.consumer.group, { bizId: job.bizId ?? '', type });
+  const isByBizId = key === ownKeyOf(run.consumer.group, { bizId: job.bizId ?? '', type });
   const delivered = job.from ? job.original.record : job.record;
-  return writeLetter(run, job, CONFLICT, stamp, (letter, timeoutMs) =>
-    run.runtime.deadLetters.sendOnce(
-      delivered,
-      isFirst ? { ...letter, wasConflict: false } : letter,
-      timeoutMs,
-    ),
+  return writeLetter(run, job, isByBizId ? FIRST_CONFLICT : CONFLICT, stamp, (letter, timeoutMs) =>
+    run.runtime.deadLetters.sendOnce(delivered, letter, timeoutMs),
   );
 }
 

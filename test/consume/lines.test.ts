@@ -379,27 +379,36 @@ test('a key is released if its transaction lands after the hold, and the redeliv
   expect(world.commits).toEqual(['1', '2']);
 });
 
-test('a conflict runs once if its replay and a resend of it arrive together', async () => {
-  const world = new World({
-    onDeadLetter: 'continue',
-    handle: ({ payload }) => payload === 'new' || Promise.reject(new PermanentError('No')),
-  });
-  await world.deliver([
-    world.record('1', { key, payload: 'old' }),
-    world.record('1', { key, payload: 'new' }),
-  ]);
-  await world.clock.advance(1_000);
-  await world.replay({ conflicts: true });
+test.for([0, 1])(
+  'a conflict runs once if its replay arrives together with a resend that fails %d times',
+  async (failures) => {
+    let left = failures;
+    const world = new World({
+      onDeadLetter: 'continue',
+      handle: ({ payload }) => (payload === 'new' && left-- <= 0) || Promise.reject(new PermanentError('No')),
+    });
+    await world.deliver([
+      world.record('1', { key, payload: 'old' }),
+      world.record('1', { key, payload: 'new' }),
+    ]);
+    await world.clock.advance(1_000);
+    await world.replay({ conflicts: true });
 
-  // The replay has found no resend, and has yet to make its claim.
-  const resent = gate();
-  world.faultOnce('insert', (proceed) => resent.opened.then(proceed));
-  const replay = world.start(await world.retries());
-  await world.clock.advance(0);
-  const resend = world.start(world.records('1', { key, payload: 'new' }));
-  await world.clock.advance(100);
-  resent.open();
-  await world.clock.run(Promise.all([replay, resend]));
-  await world.finish();
-  expect(world.effects).toEqual(['1']);
-});
+    // The replay has found no resend, and has yet to make its claim.
+    const resent = gate();
+    world.faultOnce('insert', (proceed) => resent.opened.then(proceed));
+    const replay = world.start(await world.retries());
+    await world.clock.advance(0);
+    const resend = world.start(world.records('1', { key, payload: 'new' }));
+    await world.clock.advance(100);
+    resent.open();
+    await world.clock.run(Promise.all([replay, resend]));
+    await world.finish();
+    for (const conflicts of [true, false, true]) {
+      await world.clock.advance(1_000);
+      await world.replay({ conflicts });
+      await world.finish();
+    }
+    expect(world.effects).toEqual(['1']);
+  },
+);
