@@ -27,6 +27,8 @@ export function decide(
       ...wanted,
       stamp,
       crashes,
+      // A waiting record does not make another copy's claim its own. See `postpone`.
+      ticket: wanted.ticket === seen.run ? wanted.ticket : seen.ticket,
       failures,
       deferral: deferral && { ...deferral, until: undefined },
     };

@@ -114,8 +114,12 @@ export class LineHandle {
   postpone(record: Claimed, { delayMs, lastFailure }: Wait): Promise<boolean> {
     this.isStopped = true;
     const front = { dueAt: this.#services.clock.now() + delayMs, lastFailure, hold: undefined };
+    const { claim, entry } = record;
+    // Another copy has had the claim, so this entry was settled once. It gets a new ticket, as its removal may yet land.
+    if (entry && claim.ticket !== entry.ticket)
+      return this.#moveFront(front, this.#stored(record, entry.index));
     // The claim's failures go into the same write, so that a crash cannot use up a delay that never took place.
-    if (record.entry) return this.#moveFront(front, { claim: { held: record.claim, next: record.claim } });
+    if (entry) return this.#moveFront(front, { claim: { held: claim, next: claim } });
     const first = (this.#first ?? this.line!.front.first) - 1;
     return this.#moveFront(
       { ...front, first, refilledIn: this.line!.front.turn + 1 },

@@ -407,8 +407,34 @@ test.for([0, 1])(
     for (const conflicts of [true, false, true]) {
       await world.clock.advance(1_000);
       await world.replay({ conflicts });
+      await world.settle((await world.retries()).filter(({ value }) => !value?.includes('old')));
       await world.finish();
     }
     expect(world.effects).toEqual(['1']);
   },
 );
+
+test('a dead record that waits again in its old entry survives the late removal of that entry', async () => {
+  const steps = [
+    () => Promise.reject(new Error('Down')),
+    () => Promise.reject(new PermanentError('No')),
+    () => world.crash(),
+    () => Promise.reject(new Error('Down')),
+  ];
+  const world: World = new World({ attempts: 1, handle: () => steps.shift()?.() });
+  await world.settle(world.records('1 2', { key }));
+  let land!: () => Promise<void>;
+  world.faultOnce('removeEntry', (proceed) => ((land = proceed), world.crash()));
+  const signals = await world.retries(60_000);
+  await world.deliver(signals);
+
+  await world.replay();
+  const replays = await world.retries();
+  await world.deliver(replays);
+  await world.clock.advance(world.leaseMs);
+  await world.settle([...signals, ...replays]);
+  expect(steps).toEqual([]);
+  await land();
+  await world.finish();
+  expect(world.effects).toEqual(['1', '2']);
+});
