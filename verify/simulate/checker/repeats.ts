@@ -2,6 +2,7 @@ import { messageOf, SIGNAL, type Label } from '../history.ts';
 import { Broken, sharesKey, type Call, type Ledger, type Rule } from './ledger.ts';
 
 const DONE = 1;
+const LAST_MOMENT_MS = 200;
 
 const isSameMessage = (a: Call, b: Call): boolean =>
   a.label === b.label || a.idempotencyKey === b.idempotencyKey;
@@ -16,6 +17,12 @@ function retriesTransaction(
     ledger.deedOf(label).endsWith('transact') &&
     calls.some((call) => call.label === label && call.end?.failure)
   );
+}
+
+/** A call that ignores its time-out can return just as the invocation ends, too late for its messages to be sent. */
+function mayBeUnsent(ledger: Ledger, { label, time, end }: Call, answeredAt: number): boolean {
+  const hasOverrun = end!.time - time > ledger.scenario.timeout;
+  return ledger.deedOf(label) !== 'plain' && hasOverrun && answeredAt - end!.time < LAST_MOMENT_MS;
 }
 
 export const noOverlap: Rule = (ledger) => (entry) => {
@@ -66,7 +73,7 @@ export const noRepeat: Rule = (ledger) => {
       const { calls, isDisturbed, culprits } = ledger.invocations.get(entry.invocation)!;
       if (isDisturbed || culprits || ledger.scenario.hasInbox) return;
       for (const call of calls) {
-        if (call.end && !call.end.failure)
+        if (call.end && !call.end.failure && !mayBeUnsent(ledger, call, entry.time))
           finish(call, `it succeeded in run ${entry.invocation}, which no fault touched`);
       }
     }
