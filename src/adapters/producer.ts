@@ -7,9 +7,12 @@ import { SkewMeter } from '../publish/skew.ts';
 import { dynamoClient } from './dynamodb/client.ts';
 import { dynamoFallbackMarks } from './dynamodb/fallback-marks.ts';
 import { dynamoOutbox } from './dynamodb/outbox.ts';
+import { isRefusal } from './dynamodb/wire.ts';
 import { kafkaSettings } from './kafka/settings.ts';
 import { embeddedSkew } from './lambda/metrics.ts';
 import { systemClock } from './system-clock.ts';
+
+const NEEDED_RIGHTS = ' The producer needs GetItem, Query and PutItem on it, which grantProducer gives.';
 
 /**
  * Creates a producer for code outside a consumer. Make one for the process, and not for each request. It reads
@@ -30,8 +33,8 @@ export function createProducer(options: ProducerOptions = {}): Producer {
     if (isQuiet) return;
     isQuiet = true;
     process.emitWarning(
-      `millrace cannot use the outbox "${table()}" to keep each key's order around a fallback. The producer needs ` +
-        `GetItem, Query and PutItem on it, which grantProducer gives. ${describeError(error)}`,
+      `millrace cannot use the outbox "${table()}" to keep each key's order around a fallback. ` +
+        `${describeError(error)}${isRefusal(error, 'AccessDeniedException') ? NEEDED_RIGHTS : ''}`,
     );
   }
   let namespace = settings.environment.MILLRACE_NAMESPACE;

@@ -16,7 +16,7 @@ export class Requests {
   readonly send: DynamoClient['send'];
 
   constructor(client: DynamoClient) {
-    const counting = { onAttempt: (): void => void this.count++ };
+    const counting = { onAttempt: (): number => this.count++ };
     this.send = (operation, input) => client.send(operation, input, counting);
   }
 }
