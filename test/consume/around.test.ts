@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { defineConsumer, defineTopic, PermanentError, type ConsumerOptions } from 'millrace';
 import { createRig } from 'millrace/testing';
 import { expect, test } from 'vitest';
@@ -74,4 +75,23 @@ test("a spread copy of the context has the call's signal and logger", async () =
     },
   });
   expect(isSame).toEqual([true, true, true]);
+});
+
+test("what one handler puts into an AsyncLocalStorage does not reach another's", async () => {
+  const tenant = new AsyncLocalStorage<string>();
+  const inherited = new Set<string | undefined>();
+  const consumer = defineConsumer({
+    app: 'shop',
+    scene: 'bill',
+    topic: orders,
+    handle({ bizId }) {
+      inherited.add(tenant.getStore());
+      tenant.enterWith(bizId);
+    },
+  });
+  const rig = createRig({ consumers: [consumer] });
+  for (let bizId = 0; bizId < 20; bizId++) await rig.publish(orders, 1, { bizId, key: bizId % 3 });
+  await rig.drain();
+  tenant.disable();
+  expect([...inherited]).toEqual([undefined]);
 });

@@ -1,3 +1,4 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { Logger } from '@aws-lambda-powertools/logger';
 import type { HandlerContext } from '../../define/consumer.ts';
 import type { Topic } from '../../define/topic.ts';
@@ -95,7 +96,8 @@ async function callHandler(
 
   let failure: Thrown | undefined;
   try {
-    await handle(context, job);
+    // In a scope of its own, or what it gives `AsyncLocalStorage.enterWith` would reach the records that start next.
+    await new AsyncResource('millrace.handler').runInAsyncScope(handle, undefined, context, job);
   } catch (thrown) {
     failure = { thrown };
   }
