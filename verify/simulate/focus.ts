@@ -171,7 +171,7 @@ const endedWait: Focus = (dice) => ({
 const rivals: Focus = (dice) => {
   const keys = dice.pick([['a'], ['a', 'b', 'c']]);
   const ttl = dice.chance(0.3) ? { ttl: 60_000 } : {};
-  return {
+  const drawn = {
     ...traffic(dice, 4, 3_000, ['fickle'], () => ({
       bizId: 'm0',
       variant: keys.length > 1 && dice.chance(0.7) ? 0 : dice.between(0, 1),
@@ -184,7 +184,19 @@ const rivals: Focus = (dice) => {
     partitions: 3,
     aims: [aim('append to dead', 'refused')],
   };
+  const isResent = keys.length === 1 && drawn.messages.map(({ variant }) => variant).join('') === '0111';
+  return isResent ? { ...drawn, ...resentConflict(drawn.messages) } : drawn;
 };
+
+/** The first payload is dead-lettered, the second runs as a conflict's replay, and its producer then sends it again. */
+function resentConflict(messages: readonly Message[]): Partial<Scenario> {
+  return {
+    messages: messages.map((each, index) => ({ ...each, sentAfterMs: index < 2 ? 0 : 5_000 * index })),
+    ordering: 'none',
+    patience: 0,
+    reactions: [[CONFLICTS], [CONFLICTS]],
+  };
+}
 
 /** A key passes between processes within the second for which they trust their directory. */
 const handOver: Focus = (dice) => ({

@@ -72,7 +72,9 @@ export async function runSeeds(
   }
 
   // Runs make much short-lived garbage, and no core is spare to help collect it.
-  setFlagsFromString('--min-semi-space-size=16 --no-parallel-scavenge');
+  setFlagsFromString(
+    '--min-semi-space-size=128 --max-semi-space-size=128 --initial-old-space-size=1024 --no-parallel-scavenge',
+  );
   const threads = Array.from({ length: Math.min(jobs, runs) }, () => new Worker(bundle, { execArgv: [] }));
   try {
     const working = threads.map(work);
